@@ -1,0 +1,28 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint
+
+demo: .venv/.installed
+	.venv/bin/python app.py
+
+test: .venv/.installed-dev
+	.venv/bin/python -m pytest
+
+# mypy cannot follow model/ and train/ into the gridbox package, so it reads a staged copy.
+lint: .venv/.installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed
+	cp -R gridbox benchmarks examples app.py build/typed && cp -R model train build/typed/gridbox
+	cd build/typed && ../../.venv/bin/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: requirements.txt pyproject.toml | .venv/bin/python
+	.venv/bin/python -m pip install -e .
+	touch $@
+
+.venv/.installed-dev: requirements.txt pyproject.toml | .venv/bin/python
+	.venv/bin/python -m pip install -e ".[dev]"
+	touch $@ .venv/.installed

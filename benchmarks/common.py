@@ -1,0 +1,68 @@
+"""What the benchmarks share: running whole commands, and handing a run only its training photos."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from gridbox import Detector
+from gridbox.train import Photo, Scores, evaluate
+from gridbox.train.coco import coco_dataset
+
+HERE = Path(__file__).parent
+GRIDBOX = (sys.executable, "-m", "gridbox")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of private memory
+
+
+def run(*command: object, **variables: str) -> Cost:
+    """Run a command to its end, and return what it took."""
+    with tempfile.TemporaryFile("w+") as log:
+        started, peak = time.perf_counter(), 0
+        child = psutil.Popen(
+            list(map(str, command)), env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=log
+        )
+        while child.poll() is None:
+            peak = max(peak, private_bytes(child))
+            time.sleep(0.03)
+        if child.returncode:
+            log.seek(0)
+            raise SystemExit(log.read()[-2000:])
+        return Cost(time.perf_counter() - started, peak / 1e6)
+
+
+def private_bytes(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
+def write_coco(photos: Sequence[Photo], path: Path) -> Path:
+    """Write a label file that names these photos, and no others."""
+    data = coco_dataset(
+        (str(p.path), (p.width, p.height), zip(p.labels, p.boxes.tolist(), strict=True)) for p in photos
+    )
+    for annotation, ignored in zip(data["annotations"], (i for p in photos for i in p.ignored), strict=True):
+        annotation["iscrowd"] = int(ignored)
+    path.write_text(json.dumps(data))
+    return path
+
+
+def train_and_score(train: Sequence[Photo], scored: Sequence[Photo], *options: object) -> tuple[Cost, Scores]:
+    """Run `gridbox train` with an empty cache, and score the model on photos that it never saw."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        data = write_coco(train, folder / "photos.json")
+        cost = run(
+            *GRIDBOX, "train", data, "--out", folder / "model", *options, GRIDBOX_CACHE=f"{name}/cache"
+        )
+        return cost, evaluate(Detector.from_pretrained(folder / "model"), scored)

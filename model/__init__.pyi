@@ -1,0 +1,11 @@
+from .boxes import convert_boxes as convert_boxes
+from .boxes import grid_anchors as grid_anchors
+from .boxes import to_normalized as to_normalized
+from .boxes import to_pixels as to_pixels
+from .codecs import SSD_STD as SSD_STD
+from .codecs import BoxCodec as BoxCodec
+from .config import Config as Config
+from .detections import Detections as Detections
+from .detector import Detector as Detector
+from .export import export_onnx as export_onnx
+from .images import load_image as load_image

@@ -1,0 +1,85 @@
+"""What config.json holds. It may come from a stranger, so every field has a type and a range."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from .names import Encoding
+
+FORMAT_VERSION = 1
+MAX_LABELS = 2000
+MAX_LABEL_LENGTH = 200
+MAX_INPUT_SIZE = 1344
+
+Positive = Annotated[float, Field(gt=0)]
+Label = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a checked copy with some fields changed."""
+        return self.model_validate({**dict(self), **changes})
+
+
+class Preprocessing(Section):
+    """The upright RGB photo is stretched to size x size, scaled to 0-1, then normalised."""
+
+    size: int = Field(320, ge=32, le=MAX_INPUT_SIZE)
+    resize: Literal["stretch"] = "stretch"
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[Positive, Positive, Positive] = (0.229, 0.224, 0.225)
+
+
+class BoxEncoding(Section):
+    """The codec's settings. `anchor` is a normalised width and height; `ltrb` has none."""
+
+    name: Encoding = "ltrb"
+    mean: tuple[float, float, float, float] = (0, 0, 0, 0)
+    std: tuple[Positive, Positive, Positive, Positive] = (1, 1, 1, 1)
+    anchor: tuple[Positive, Positive] | None = None
+
+
+class Config(Section):
+    """Everything about a model but its weights."""
+
+    format_version: Literal[1] = 1
+    labels: tuple[Label, ...] = Field(("object",), min_length=1, max_length=MAX_LABELS)
+    label_ids: dict[Label, int] = {}  # the training data's own ids, for COCO and YOLO output
+    trunk: str = Field("mobilenetv3", pattern=r"^[\w.-]+$")
+    neck_width: int = Field(96, ge=0, le=512)  # 0 leaves the neck out
+    fine_grid: bool = False  # twice the cells along each side
+    preprocessing: Preprocessing = Preprocessing()
+    encoding: BoxEncoding = BoxEncoding()
+    threshold: float = Field(0.3, ge=0, le=1)
+    metrics: dict[Label, float] = {}  # on validation photos, for the model card
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError("labels must differ from each other")
+        if self.fine_grid and not self.neck_width:
+            raise ValueError("the fine grid is made by the neck, and this model has none")
+        return self
+
+
+def read_config(path: Path) -> Config:
+    """Read a config.json, or say what is wrong with it."""
+    try:
+        fields = json.loads(path.read_bytes())
+        version = int(fields["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged, or is not the config of a Gridbox model") from error
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this Gridbox reads up to "
+            f"{FORMAT_VERSION}: upgrade Gridbox"
+        )
+    try:
+        return Config.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error

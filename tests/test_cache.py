@@ -1,0 +1,110 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from gridbox.model.images import load_reduced
+from gridbox.model.network import from_pixels
+from gridbox.train import cache, features, read_dataset
+from gridbox.train.progress import silent
+from gridbox.train.seam import Seam
+from gridbox.train.views import make_view
+
+pytestmark = pytest.mark.usefixtures("own_cache")
+
+
+@pytest.fixture
+def photos(scenes):
+    return read_dataset(scenes).photos
+
+
+@pytest.fixture
+def fill(detector, monkeypatch):
+    """Run the cache pass, and return how many views it computed and how many it gave."""
+    written, write = [], features._write
+    monkeypatch.setattr(features, "_write", lambda *arguments: (written.append(1), write(*arguments)))
+
+    def run(photos, count=1, seam=None):
+        written.clear()
+        with features.cached_views(detector, seam or Seam(), photos, count, silent) as views:
+            return len(written), len(views)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("seam", "count"), [(Seam(), 30), (Seam(), 2), (Seam(tune_trunk=True), 2), (Seam(head_only=True), 2)]
+)
+def test_cached_features_equal_a_live_pass(detector, photos, seam, count):
+    with features.cached_views(detector, seam, photos[:count], 2, silent) as views, torch.no_grad():
+        batch = features.read_batch(views[:2], dict.fromkeys(photos[0].labels, 0), torch.device("cpu"))
+        made = [make_view(photos[0], load_reduced(photos[0].path, 320)[0], 320, number) for number in (0, 1)]
+        live = detector(from_pixels(torch.stack([torch.from_numpy(view.pixels) for view in made])))
+        cached = detector.head(seam.above(detector, batch.levels))
+    tolerance = 0.1 if count == 30 and torch.cpu._is_avx512_bf16_supported() else 0.005
+    assert all(
+        (one - other).abs().mean() < tolerance * other.abs().mean()
+        for one, other in zip(cached, live, strict=True)
+    )
+    assert batch.boxes.tolist() == [box for view in made for box in view.boxes.tolist()]
+
+
+def test_only_what_changed_is_computed(fill, photos, tmp_path, own_cache):
+    assert fill(photos[:5]) == (5, 5)
+    assert fill(photos[:5]) == (0, 5)
+    assert fill(photos[:15]) == (10, 15)
+    assert fill(photos[:3], count=2) == (3, 6)
+    assert fill([replace(photos[0], boxes=photos[0].boxes + 1)]) == (1, 1)
+    moved = shutil.copy(photos[0].path, tmp_path / "moved.jpg")
+    assert fill([replace(photos[0], path=moved)]) == (0, 1)
+    shutil.copy(photos[1].path, moved)
+    assert fill([replace(photos[0], path=moved)]) == (1, 1)
+    assert fill(photos[:2], seam=Seam(tune_trunk=True)) == (2, 2)
+
+
+def test_a_cut_off_file_is_computed_again(fill, photos, own_cache):
+    fill(photos[:3])
+    os.truncate(next(own_cache.glob("features/*/*.safetensors")), 5000)
+    assert fill(photos[:3]) == (1, 3)
+
+
+def test_two_runs_at_once(fill, photos):
+    with ThreadPoolExecutor(2) as pool:
+        assert [given for _, given in pool.map(fill, [photos[:8]] * 2)] == [8, 8]
+    assert fill(photos[:8]) == (0, 8)
+
+
+def test_the_size_limit(fill, photos, monkeypatch):
+    monkeypatch.setenv("GRIDBOX_CACHE_GB", "0.0016")  # six views
+    assert fill(photos[:3], count=5) == (6, 6)
+    assert fill(photos[3:6]) == (3, 3)
+    assert cache.cache_size() <= cache.size_limit()
+    with pytest.raises(ValueError, match="GRIDBOX_CACHE_GB"):
+        fill(photos[:7])
+
+
+def test_a_running_training_keeps_its_features(detector, fill, photos, monkeypatch, cli):
+    monkeypatch.setenv("GRIDBOX_CACHE_GB", "0.001")
+    with features.cached_views(detector, Seam(), photos[:3], 1, silent) as views:
+        fill(photos[3:6])
+        cli("cache", "--clear")
+        assert all(view.path.exists() for view in views)
+    cli("cache", "--clear")
+    assert cache.cache_size() == 0
+
+
+def test_free_disk_is_checked_first(fill, photos, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(OSError, match="GRIDBOX_CACHE"):
+        fill(photos)
+    assert cache.cache_size() == 0
+
+
+def test_a_cache_that_cannot_be_written(fill, photos, own_cache):
+    own_cache.write_text("a file")
+    with pytest.raises(OSError, match="set GRIDBOX_CACHE"):
+        fill(photos)

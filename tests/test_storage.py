@@ -1,0 +1,114 @@
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import ROOT
+from torch.testing import assert_close
+
+from gridbox import Detector
+from gridbox.model import Config, storage
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+@pytest.fixture
+def folder(detector, tmp_path):
+    detector.save_pretrained(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_round_trip_is_exact_and_silent(detector, folder, capsys):
+    loaded = Detector.from_pretrained(folder, device="cpu")
+    assert loaded.config == detector.config
+    assert_close(loaded.state_dict(), detector.state_dict(), atol=0, rtol=0)
+    assert sorted(os.listdir(folder)) == ["README.md", "config.json", "model.safetensors"]
+    assert capsys.readouterr().out == ""
+
+
+def test_format_version_1_still_opens(cat):
+    found = Detector.from_pretrained(FIXTURES / "format-1").detect(cat)
+    expected = json.loads((FIXTURES / "format-1.json").read_text())["detections"]
+    assert found.labels == [item["label"] for item in expected]
+    assert_close(found.boxes, torch.tensor([item["box"] for item in expected]), atol=0.1, rtol=0)
+    assert_close(found.scores, torch.tensor([item["score"] for item in expected]), atol=1e-3, rtol=0)
+
+
+def test_bundled_files_are_under_10_mb():
+    assert 0 < max(path.stat().st_size for path in storage.BUNDLE.glob("*/*")) < 10**7
+
+
+@pytest.mark.parametrize("name", ["my-modle", "./runs/x", "tests/typo", "gridbox-fats", Path("user/model")])
+def test_a_mistyped_folder_is_reported_as_one(name, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    with pytest.raises(FileNotFoundError, match="no such model folder"):
+        Detector.from_pretrained(name)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "upgrade Gridbox"),
+        ({"labels": ["a", "b"]}, "another model"),
+        ({"neck_width": 0}, "another model"),
+        ({"trunk": "hf-hub:some/one"}, "trunk"),
+        ({"trunk": "nonesuch"}, "unknown trunk"),
+        ({"preprocessing": {"size": 10**6}}, "preprocessing.size"),
+        ({"labels": [str(n) for n in range(2001)]}, "at most 2000"),
+    ],
+)
+def test_loading_is_strict(folder, change, message):
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
+    with pytest.raises(ValueError, match=message):
+        Detector.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_a_cut_off_file_is_named(folder, name):
+    os.truncate(folder / name, 200)
+    with pytest.raises(ValueError, match=f"{name} is damaged"):
+        Detector.from_pretrained(folder)
+
+
+def test_a_pickle_is_never_read(detector, folder):
+    (folder / "model.safetensors").unlink()
+    torch.save(detector.state_dict(), folder / "pytorch_model.bin")
+    with pytest.raises(FileNotFoundError, match="safetensors only"):
+        Detector.from_pretrained(folder)
+
+
+def test_a_full_disk_leaves_the_old_model(detector, folder, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        Detector(Config()).save_pretrained(folder)
+    assert Detector.from_pretrained(folder).config == detector.config
+    assert len(os.listdir(folder)) == 3
+
+
+def test_a_kill_at_any_step_of_saving_leaves_a_whole_model(detector, folder, tmp_path, monkeypatch):
+    moments = []
+    for name, original in (("rename", os.rename), ("replace", os.replace)):
+
+        def after_a_copy(*arguments, move=original):
+            moments.append(shutil.copytree(folder, tmp_path / str(len(moments))))
+            move(*arguments)
+
+        monkeypatch.setattr(os, name, after_a_copy)
+    Detector(Config()).save_pretrained(folder)
+    monkeypatch.undo()
+    assert [len(Detector.from_pretrained(moment).labels) for moment in moments] == [20, 1, 1, 1]
+    detector.save_pretrained(moments[2])
+    assert Detector.from_pretrained(moments[2]).config == detector.config
+
+
+def test_labels_stay_text_in_the_card():
+    card = (
+        Detector(Config(labels=["<script>x</script>", "![a](http://b)\n# c"])).files()["README.md"].decode()
+    )
+    assert not any(mark in card for mark in ("<script", "](", "\n# c"))

@@ -1,0 +1,76 @@
+"""Labelled photos, the same whatever format they came in."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+SPLITS = ("train", "val", "test")
+UNLISTED = "unlisted"  # the dataset lists its splits' images, and this one is in no list
+_SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation"), "val")
+_FILLER = re.compile(r"(image|img|label|annotation|instance|bbox|box|set|split)(e?s)?|coco|obj|data|oidv")
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """An image file and its objects. `boxes` is (N, 4) xyxy in pixels of the upright photo."""
+
+    path: Path
+    width: int
+    height: int
+    boxes: np.ndarray
+    labels: tuple[str, ...]
+    ignored: np.ndarray  # (N,) difficult or crowd: neither a miss nor a false alarm
+    split: str | None = None
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the image file's content."""
+        with open(self.path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @property
+    def normalized_boxes(self) -> np.ndarray:
+        return (self.boxes / ([self.width, self.height] * 2)).astype(np.float32)
+
+    def as_one_class(self, label: str) -> "Photo":
+        return replace(self, labels=(label,) * len(self.labels))
+
+
+@dataclass
+class Dataset:
+    photos: list[Photo]
+    labels: list[str]
+    label_ids: dict[str, int] = field(default_factory=dict)  # where the format has ids
+    format: str = ""
+    notes: Counter[str] = field(default_factory=Counter)  # what was mended or left out, how often
+
+    def split(self, name: str | None) -> list[Photo]:
+        return [photo for photo in self.photos if photo.split == name]
+
+    def summary(self) -> list[str]:
+        """Return a line on what was read, then a line for each kind of thing that was mended."""
+        boxes = sum(len(photo.boxes) for photo in self.photos)
+        read = f"{self.format}: {len(self.photos)} images, {boxes} boxes, {len(self.labels)} labels"
+        return [read, *(f"  {note}: {count}" for note, count in self.notes.items())]
+
+
+def box_sizes(boxes: np.ndarray) -> np.ndarray:
+    """Return the root of each xyxy box's area."""
+    return np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+
+
+def count_labels(photos: Iterable[Photo]) -> Counter[str]:
+    return Counter(label for photo in photos for label in photo.labels)
+
+
+def split_name(name: str) -> str | None:
+    """Return the split meant by `valid`, `instances_train2017` or `test_labels`; none by `test_tubes`."""
+    words = [word for word in re.findall(r"[^\W\d_]+", name.lower()) if not _FILLER.fullmatch(word)]
+    return _SPLIT_WORDS.get(words[0]) if len(words) == 1 else None

@@ -1,0 +1,190 @@
+"""`fit`: read, plan, cache, train, score, save. The steps below are in that order."""
+
+import copy
+import logging
+import math
+import os
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gridbox.model.detector import Detector
+from gridbox.model.names import DEFAULT_MODEL
+from gridbox.model.runtime import fingerprint
+
+from .data import Dataset, Photo, count_labels
+from .datasets import read_dataset
+from .evaluation import evaluate
+from .features import cached_views
+from .loop import Trainer
+from .machine import keep_freed_memory, relative_speed, stop_requests
+from .output import Output
+from .plan import Plan, make_plan
+from .progress import Progress, ProgressBars, Reporter, silent
+from .recipe import RECIPES, Recipe
+from .report import report_files
+from .splits import training_photos
+from .start import bare_base, starting_detector
+from .team import Team, join_team
+
+PathLike = str | os.PathLike[str]
+
+CHECKPOINT_SECONDS = 20
+CACHE_SHARE = 0.5  # of the time left, the most that the cache pass may take on a slow machine
+log = logging.getLogger(__name__)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped early. The best model so far is saved, and the same call resumes."""
+
+
+def fit(
+    data: PathLike | Dataset,
+    out: PathLike,
+    *,
+    val: PathLike | None = None,
+    images: PathLike | None = None,
+    base: PathLike | Detector | None = None,
+    seconds: float | None = None,
+    recipe: str | Recipe = "default",
+    overwrite: bool = False,
+    progress: Reporter | None = None,
+    started: float | None = None,
+    **options: Any,
+) -> Detector:
+    """Train a detector on `data`, write it with its report to the folder `out`, and return it.
+
+    `seconds` is the time for everything, counted from `started` (`time.monotonic`; by default
+    now). Without it the work is fixed by the data, and a seed gives the same model again.
+    `options` are fields of `Recipe`. `progress` is called often, in place of the progress bars.
+    """
+    started = time.monotonic() if started is None else started
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise ValueError(f"seconds must be a positive number, got {seconds:g}")
+    if isinstance(recipe, str) and recipe not in RECIPES:
+        raise ValueError(f"unknown recipe {recipe!r}: choose from {', '.join(RECIPES)}")
+    recipe = replace(RECIPES[recipe] if isinstance(recipe, str) else recipe, **options)
+    if base is not None and recipe.trunk:
+        raise ValueError("give a base model or a bare trunk to start from, not both")
+    keep_freed_memory()
+
+    with ExitStack() as stack:
+        team = stack.enter_context(join_team())
+        bars = ProgressBars()
+        stack.callback(bars.close)
+        report = (progress or bars) if team.leads else silent
+        tell = log.info if team.leads else log.debug
+        output = stack.enter_context(Output(Path(out).expanduser(), overwrite, writes=team.leads))
+
+        dataset = data if isinstance(data, Dataset) else read_dataset(data, images)
+        train, held = training_photos(dataset, read_dataset(val, images) if val else None, recipe.seed)
+        tell("\n".join(dataset.summary()))
+        if recipe.single_class:
+            train, held = ([photo.as_one_class("object") for photo in photos] for photos in (train, held))
+
+        detector, plan = _prepare(base, dataset, train, held, recipe, seconds, team)
+        tell(
+            f"Training on {len(train)} images, validating on {len(held)}: {plan.describe(detector.grid_size)}"
+        )
+        trainer = Trainer(detector, plan.seam, recipe, team, plan.rate)
+        run = fingerprint(
+            detector, detector.config, recipe, plan, [(p.digest, p.boxes.tolist(), p.labels) for p in train]
+        )
+        if state := team.agree(output.claim(run)):
+            trainer.restore(state)
+            tell(f"Resuming from {trainer.fraction:.0%}")
+
+        deadline = math.inf
+        if seconds is not None:
+            deadline = started + seconds - plan.closing_seconds
+            deadline -= max(0, deadline - time.monotonic()) * trainer.fraction
+        if not _train(trainer, plan, train, deadline, output, report):
+            output.save(detector.files(), finished=False)
+            raise Interrupted(
+                f"Stopped at {trainer.fraction:.0%}. The model so far is in {out}; the same command resumes."
+            )
+
+        scores = None
+        if team.leads and not all(photo.ignored.all() for photo in held):
+            scores = evaluate(detector, held, report=report)
+            metrics = {"AP": scores.ap, "AP50": scores.ap50}
+            detector.config = detector.config.replace(threshold=scores.best_threshold, metrics=metrics)
+            tell(f"AP {100 * scores.ap:.1f}, AP50 {100 * scores.ap50:.1f} on {len(held)} validation images")
+        detector.config = team.agree(detector.config)
+        if team.leads:
+            facts = {
+                "seconds": round(time.monotonic() - started, 1),
+                "plan": plan.describe(detector.grid_size),
+            }
+            output.save(
+                detector.files() | report_files(detector, dataset, train, held, scores, trainer, facts)
+            )
+            tell(f"Saved {out}; its report is {Path(out, 'report.html')}")
+    return detector
+
+
+def _prepare(
+    base: PathLike | Detector | None,
+    dataset: Dataset,
+    train: Sequence[Photo],
+    held: Sequence[Photo],
+    recipe: Recipe,
+    seconds: float | None,
+    team: Team,
+) -> tuple[Detector, Plan]:
+    """Choose the sizes of things, and build the detector that training starts from."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(recipe.seed)
+        if recipe.trunk:
+            start = bare_base(recipe.trunk, recipe.trunk_weights)
+        elif isinstance(base, Detector):
+            start = copy.deepcopy(base).cpu()
+        else:
+            start = Detector.from_pretrained(base or DEFAULT_MODEL, device="cpu")
+        speed = relative_speed(team.device) * team.size
+        plan = team.agree(make_plan(start, train, len(held), recipe, seconds, speed))
+        present = count_labels(train)
+        labels = ["object"] if recipe.single_class else [label for label in dataset.labels if present[label]]
+        config = start.config.replace(
+            labels=labels,
+            label_ids={label: dataset.label_ids[label] for label in labels if label in dataset.label_ids},
+            neck_width=(start.config.neck_width or 96) if recipe.neck else 0,
+            fine_grid=plan.fine_grid,
+            preprocessing=start.config.preprocessing.replace(size=plan.size),
+            threshold=0.3,
+            metrics={},
+        )
+        return starting_detector(start, config, train, recipe, warm=not recipe.trunk).to(team.device), plan
+
+
+def _train(
+    trainer: Trainer, plan: Plan, photos: Sequence[Photo], deadline: float, output: Output, report: Reporter
+) -> bool:
+    """Cache and train, and return whether the run came to its end."""
+    team, now = trainer.team, time.monotonic()
+    cache_deadline = now + CACHE_SHARE * (deadline - now)
+    with (
+        cached_views(
+            trainer.network, plan.seam, team.share(photos), plan.views, report, cache_deadline
+        ) as views,
+        stop_requests() as stop,
+    ):
+        checkpointed = time.monotonic()
+        for loss in trainer.run(views, plan.batch, plan.steps, deadline):
+            try:
+                report(Progress("Training", trainer.fraction, loss))
+            except KeyboardInterrupt:
+                stop.set()
+            stopping = team.agree(stop.is_set()) and trainer.fraction < 1
+            if stopping or time.monotonic() > checkpointed + CHECKPOINT_SECONDS:
+                output.checkpoint(trainer.state())
+                checkpointed = time.monotonic()
+            if stopping:
+                break
+    trainer.finish()
+    return trainer.fraction >= 1

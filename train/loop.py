@@ -1,0 +1,121 @@
+"""The training loop, on cached features alone."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gridbox.model.network import Network
+
+from .features import CachedView, read_batch
+from .loss import DetectionLoss
+from .machine import has_bf16
+from .optimizer import build_optimizers
+from .recipe import Recipe
+from .seam import Seam
+from .team import Team
+
+WARM_UP = 0.03  # share of the run
+CHANNEL_DROPOUT = 0.05
+AVERAGE_OVER = 0.03  # share of the steps so far that the averaged weights look back on
+
+
+class Trainer:
+    """Trains what lies above the seam. `state` and `restore` carry a run over an interruption."""
+
+    def __init__(self, network: Network, seam: Seam, recipe: Recipe, team: Team, rate: float = 1) -> None:
+        self.network, self.seam, self.recipe, self.team = network, seam, recipe, team
+        self.loss = DetectionLoss(network, recipe)
+        self.optimizers = build_optimizers(network, seam)
+        self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
+        self.rates = [rate * group["lr"] for group in self.groups]
+        self.weights = [weight for group in self.groups for weight in group["params"]]
+        statistics = [b for m in seam.trained_modules(network) for b in m.buffers() if b.is_floating_point()]
+        self.live: list[Tensor] = [tensor.detach() for tensor in (*self.weights, *statistics)]
+        self.averaged = [tensor.clone() for tensor in self.live]
+        self.fraction = 0.0
+        self.losses: list[float] = []
+
+    def run(
+        self, views: Sequence[CachedView], batch_size: int, steps: int, deadline: float = math.inf
+    ) -> Iterator[float]:
+        """Yield each step's loss, until `steps` are done or the `time.monotonic` deadline comes."""
+        device = self.network.device
+        classes = {label: index for index, label in enumerate(self.network.labels)}
+        batches = _batches(views, max(1, batch_size // self.team.size), [self.recipe.seed, self.team.rank])
+        batches = itertools.islice(batches, len(self.losses), None)
+        started, resumed_at = time.monotonic(), self.fraction
+        for module in self.seam.trained_modules(self.network):
+            module.train()
+        while self.fraction < 1:
+            batch = read_batch(next(batches), classes, device)
+            self._drop_channels(batch.levels)
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+                loss = self.loss(self.seam.above(self.network, batch.levels), batch)
+            self._update(loss)
+            elapsed = (time.monotonic() - started) / max(deadline - started, 1e-6)
+            by_clock = resumed_at + (1 - resumed_at) * elapsed if deadline < math.inf else 0
+            self.fraction = self.team.agree(min(1.0, max(len(self.losses) / steps, by_clock)))
+            yield self.losses[-1]
+
+    def finish(self) -> None:
+        """Put the averaged weights, which are the best so far, into the network."""
+        torch._foreach_copy_(self.live, self.averaged)
+        self.network.eval().zero_grad()
+        self.network.trunk.requires_grad_(False)
+
+    def state(self) -> dict[str, Any]:
+        optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
+        return {
+            "tensors": self.live + self.averaged,
+            "optimizers": optimizers,
+            "fraction": self.fraction,
+            "losses": self.losses,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for tensor, saved in zip(self.live + self.averaged, state["tensors"], strict=True):
+            tensor.copy_(saved)
+        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
+        self.fraction, self.losses = state["fraction"], state["losses"]
+
+    def _drop_channels(self, levels: list[Tensor]) -> None:
+        if self.seam.tune_trunk or self.seam.head_only:
+            return
+        random = np.random.default_rng([self.recipe.seed, self.team.rank, len(self.losses)])
+        for level in levels:
+            kept = random.random((*level.shape[:2], 1, 1)) >= CHANNEL_DROPOUT
+            level *= level.new_tensor(kept / (1 - CHANNEL_DROPOUT))
+
+    def _update(self, loss: Tensor) -> None:
+        if not loss.isfinite():
+            raise FloatingPointError(
+                "training diverged; try another --seed, or the default encoding and loss"
+            )
+        for weight in self.weights:
+            weight.grad = None
+        loss.backward()
+        self.team.average_gradients(self.weights)
+        torch.nn.utils.clip_grad_norm_(self.weights, 5.0, foreach=True)
+        schedule = min(0.1 + self.fraction / WARM_UP, 1.0, 1.5 * (1 - self.fraction) + 0.01)
+        for group, rate in zip(self.groups, self.rates, strict=True):
+            group["lr"] = rate * schedule
+        for optimizer in self.optimizers:
+            optimizer.step()
+        self.losses.append(loss.item())
+        torch._foreach_lerp_(self.averaged, self.live, 1 / max(1.0, AVERAGE_OVER * len(self.losses)))
+
+
+def _batches(views: Sequence[CachedView], size: int, seed: list[int]) -> Iterator[list[CachedView]]:
+    """Go through the views in a new order each time, for ever."""
+    random = np.random.default_rng(seed)
+    order = (views[i] for _ in itertools.count() for i in random.permutation(len(views)))
+    while True:
+        yield list(itertools.islice(order, size))

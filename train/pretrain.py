@@ -1,0 +1,65 @@
+"""Reproduces a bundled model from Pascal VOC 2007.
+
+python -m gridbox.train.pretrain gridbox-fast VOC2007/ --out runs/
+"""
+
+import argparse
+import logging
+import random
+from dataclasses import replace
+from pathlib import Path
+
+from gridbox.model import storage
+from gridbox.model.detector import Detector
+
+from .data import Dataset
+from .datasets import read_dataset
+from .fitting import fit
+from .recipe import Recipe
+
+VALIDATION_PHOTOS = 500
+RECIPES = {
+    "gridbox-fast": Recipe(trunk="mobilenetv3", size=320, views=8, batch=32, steps=6500),
+    "gridbox-accurate": Recipe(trunk="dinov2", size=224, views=2, batch=16, steps=2500),
+}
+
+
+def read_voc(folder: Path) -> Dataset:
+    """Read VOC. As published, half of it is `val`; all but 500 of those photos join `train`."""
+    dataset = read_dataset(folder)
+    val = dataset.split("val")
+    moved = set(random.Random(0).sample(val, max(0, len(val) - VALIDATION_PHOTOS)))
+    dataset.photos = [replace(photo, split="train") if photo in moved else photo for photo in dataset.photos]
+    return dataset
+
+
+def bundle(name: str, detector: Detector, folder: Path) -> None:
+    """Write a trained model in half precision, without its trunk if that is the Hub's."""
+    files = detector.files(name, half=True)
+    if detector.config.trunk == "dinov2":
+        del files[storage.WEIGHTS]
+        state = {key: tensor for key, tensor in detector.state_dict().items() if not key.startswith("trunk.")}
+        files[storage.WEIGHTS_ABOVE_TRUNK] = storage.pack_weights(state, half=True)
+    del files[storage.CARD]  # docs/models.md is the bundled models' card
+    storage.write_folder(folder, files)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Train a bundled model. Run it again to resume.")
+    parser.add_argument("name", choices=RECIPES)
+    parser.add_argument("voc", type=Path, help="the folder with Annotations, ImageSets and JPEGImages")
+    parser.add_argument("--out", type=Path, default=Path("runs"), help="for the full model and its report")
+    parser.add_argument(
+        "--bundle", type=Path, default=storage.BUNDLE, help="default: replace the bundled model"
+    )
+    options = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("gridbox").setLevel(logging.INFO)
+
+    recipe = replace(RECIPES[options.name], fine_grid=False, tune_trunk=False)
+    detector = fit(read_voc(options.voc), options.out / options.name, recipe=recipe)
+    bundle(options.name, detector, options.bundle / options.name)
+
+
+if __name__ == "__main__":
+    main()

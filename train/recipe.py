@@ -1,0 +1,46 @@
+"""The choices that a user can make about training. What is left as None is chosen from the data."""
+
+from dataclasses import dataclass, fields
+from typing import Literal, get_args, get_origin
+
+from gridbox.model.names import Encoding
+
+
+@dataclass(frozen=True)
+class Recipe:
+    encoding: Encoding = "ltrb"
+    standardize: Literal["measured", "centered", "ssd", "off"] = "measured"
+    assignment: Literal["quality", "center"] = "quality"
+    loss: Literal["iou", "smooth-l1"] = "iou"
+    single_class: bool = False
+    head_only: bool = False  # cache after the neck, and train the 1 x 1 branches alone
+    neck: bool = True
+    trunk: str | None = None  # start from this bare trunk instead of a base model
+    trunk_weights: str | None = None  # a local file, instead of the publisher's download
+    size: int | None = None
+    fine_grid: bool | None = None
+    tune_trunk: bool | None = None  # cache the trunk's first stage, and train those above it
+    views: int | None = None
+    batch: int | None = None
+    steps: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if get_origin(field.type) is Literal and value not in get_args(field.type):
+                raise ValueError(f"{field.name} must be one of {get_args(field.type)}, got {value!r}")
+            if field.name in ("size", "views", "batch", "steps") and value is not None and value < 1:
+                raise ValueError(f"{field.name} must be at least 1, got {value}")
+        if self.head_only and self.tune_trunk:
+            raise ValueError("head_only freezes the trunk, so it cannot go with tune_trunk")
+        if self.seed < 0:
+            raise ValueError(f"seed must not be negative, got {self.seed}")
+
+
+RECIPES = {
+    "default": Recipe(),
+    "baseline": Recipe(
+        neck=False, single_class=True, assignment="center", loss="smooth-l1", tune_trunk=False
+    ),
+}
