@@ -83,7 +83,11 @@ def main() -> None:
             show(f"the same, the peer exported to {label}", small["Gridbox"], small[label])
         large = [phone_photo(photo, Path(f"large-{n}.jpg")) for n, photo in enumerate(photos[:10])]
         times = in_turns({label: sides[label] for label in ("Gridbox", "PyTorch")}, large * 2)
-        show(f"file to boxes, 12 MP JPEG of {large[0].stat().st_size / 1e6:.1f} MB", *times.values())
+        show(
+            f"file to boxes, 12 MP JPEG of {large[0].stat().st_size / 1e6:.1f} MB",
+            times["Gridbox"],
+            times["PyTorch"],
+        )
 
         counts = {"some": 500, "many": options.many}
         for folder, count in counts.items():
@@ -93,7 +97,8 @@ def main() -> None:
         for work, source in (("one photo", photos[0]), ("a folder of 500 photos", "some")):
             commands = [(*GRIDBOX, "detect"), (sys.executable, "-c", PEER_COMMAND, "peer.pt")]
             turns = [[run(*command, source).seconds for command in commands] for _ in range(3)]
-            show(f"{work}, whole command", *np.median(turns, axis=0), unit="s")  # type: ignore[misc]
+            ours, theirs = np.median(turns, axis=0)
+            show(f"{work}, whole command", ours, theirs, unit="s")
 
         accurate = in_turns(
             {"": Detector.from_pretrained("gridbox-accurate", device="cpu").detect}, photos[:25]

@@ -19,7 +19,8 @@ SIDE, CELL = 5, 500  # photos along a mosaic's side, and the pixels that each ge
 
 def mosaic(photos: Sequence[Photo], path: Path) -> Photo:
     image, boxes = Image.new("RGB", (SIDE * CELL,) * 2, "gray"), []
-    for photo, corner in zip(photos, itertools.product(range(0, SIDE * CELL, CELL), repeat=2), strict=True):
+    steps = range(0, SIDE * CELL, CELL)
+    for photo, corner in zip(photos, itertools.product(steps, steps), strict=True):
         image.paste(load_image(photo.path), corner)
         boxes.append(photo.boxes + corner * 2)
     image.save(path, quality=92)

@@ -1,6 +1,7 @@
 """The command line's options and its errors. Nothing heavy is imported until a command runs."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -141,6 +142,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     name = options.pop("command")
     if name == "train":
         options["started"] = started
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("gridbox")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -11,7 +11,7 @@ from .names import Encoding
 FORMAT_VERSION = 1
 MAX_LABELS = 2000
 MAX_LABEL_LENGTH = 200
-MAX_INPUT_SIZE = 1344
+MIN_INPUT_SIZE, MAX_INPUT_SIZE = 64, 1344
 
 Positive = Annotated[float, Field(gt=0)]
 Label = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH)]
@@ -28,7 +28,7 @@ class Section(BaseModel):
 class Preprocessing(Section):
     """The upright RGB photo is stretched to size x size, scaled to 0-1, then normalised."""
 
-    size: int = Field(320, ge=32, le=MAX_INPUT_SIZE)
+    size: int = Field(default=320, ge=MIN_INPUT_SIZE, le=MAX_INPUT_SIZE)
     resize: Literal["stretch"] = "stretch"
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[Positive, Positive, Positive] = (0.229, 0.224, 0.225)
@@ -47,14 +47,14 @@ class Config(Section):
     """Everything about a model but its weights."""
 
     format_version: Literal[1] = 1
-    labels: tuple[Label, ...] = Field(("object",), min_length=1, max_length=MAX_LABELS)
+    labels: tuple[Label, ...] = Field(default=("object",), min_length=1, max_length=MAX_LABELS)
     label_ids: dict[Label, int] = {}  # the training data's own ids, for COCO and YOLO output
-    trunk: str = Field("mobilenetv3", pattern=r"^[\w.-]+$")
-    neck_width: int = Field(96, ge=0, le=512)  # 0 leaves the neck out
+    trunk: str = Field(default="mobilenetv3", pattern=r"^[\w.-]+$")
+    neck_width: int = Field(default=96, ge=0, le=512)  # 0 leaves the neck out
     fine_grid: bool = False  # twice the cells along each side
     preprocessing: Preprocessing = Preprocessing()
     encoding: BoxEncoding = BoxEncoding()
-    threshold: float = Field(0.3, ge=0, le=1)
+    threshold: float = Field(default=0.3, ge=0, le=1)
     metrics: dict[Label, float] = {}  # on validation photos, for the model card
 
     @model_validator(mode="after")

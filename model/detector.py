@@ -130,9 +130,9 @@ class Detector(Network, PyTorchModelHubMixin):
         """Write a self-contained model folder. If that fails, a model already there stays whole."""
         storage.write_folder(Path(folder), self.files(half=half))
 
-    def push_to_hub(
+    def push_to_hub(  # type: ignore[override]
         self, repo_id: str, *, private: bool = True, token: str | None = None, **commit_options: Any
-    ) -> str:  # type: ignore[override]
+    ) -> str:
         """Upload weights, config and a current card, and return the model's address.
 
         A new repository is private unless `private=False`. `commit_options`, such as

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-HEAT = (255, 64, 0)
+HEAT = (255, 235, 0)
 # Pillow's own font has Latin letters only. These come with Linux, macOS and Windows.
 SYSTEM_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "arial.ttf", "msyh.ttc")
 

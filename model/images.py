@@ -61,9 +61,7 @@ def load_reduced(source: ImageSource, side: int | None = None) -> tuple[Image.Im
             factor = 1
         image.load()
         turn = _TURNS.get(_orientation(image))  # after loading: Pillow turns a TIFF by itself
-        rgb = _to_rgb(image)
-        if factor > 1 or rgb is source:
-            rgb = rgb.reduce(factor)
+        rgb = _to_rgb(image).reduce(factor)  # always a copy, with no tie to the file
         upright = rgb if turn is None else rgb.transpose(turn)
         upright.info = {}
         return upright, header

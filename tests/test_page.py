@@ -2,13 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import SCRATCH
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
@@ -22,10 +22,15 @@ TRAINED = {"timeout": 120_000}
 
 
 @pytest.fixture(scope="module")
-def url():
-    served = launch(prevent_thread_lock=True, quiet=True)
-    yield served.local_url
-    served.close()
+def served():
+    page = launch(prevent_thread_lock=True, quiet=True)
+    yield page
+    page.close()
+
+
+@pytest.fixture(scope="module")
+def url(served):
+    return served.local_url
 
 
 @pytest.fixture(scope="module")
@@ -147,8 +152,7 @@ def test_examples_tiles_and_a_bad_file(visit, tmp_path):
     page = visit()
     (tmp_path / "notes.jpg").write_text("no image")
     page.locator("#photo input[type=file]").set_input_files(tmp_path / "notes.jpg")
-    expect(page.locator(".toast-text")).to_contain_text("notes.jpg: not an image")
-    assert SCRATCH.name not in page.locator(".toast-text").inner_text()
+    expect(page.locator(".viewer .empty")).to_have_text(re.compile(r"^notes\.jpg: not an image"))
     page.get_by_label("Look closer").check()
     page.locator(".gallery-item").nth(2).click()
     expect(page.locator(".viewer tbody tr").first).to_contain_text("cat")
@@ -200,7 +204,7 @@ def test_teach_the_sample_then_use_download_and_push(visit, hub, cat):
     page.get_by_text("Push it to the Hub").click()
     page.get_by_label("Repository").fill("me/taught")
     press(page, "Push")
-    expect(page.locator(".toast-text")).to_contain_text("give a token")  # not the server's own
+    expect(page.get_by_text("give a token")).to_be_visible()  # not the server's own
     page.get_by_label("Hub token").fill(hub.token)
     press(page, "Push")
     expect(page.get_by_label("Its address")).to_have_value(f"{hub.url}/me/taught")
@@ -208,10 +212,10 @@ def test_teach_the_sample_then_use_download_and_push(visit, hub, cat):
     press(page, "Use it in Detect")
     expect(page.locator(".viewer canvas")).to_be_visible()
     slide(page, "Score threshold", 0.05)
-    assert page.locator(".viewer tbody td").first.inner_text() in ("circle", "square", "triangle")
+    expect(page.locator(".viewer tbody td").first).to_have_text(re.compile("circle|square|triangle"))
     other.get_by_label("Model, or a Hub id").fill("the model you trained")
     other.keyboard.press("Enter")
-    expect(other.locator(".toast-text").first).to_contain_text("Train a model in the Teach tab first")
+    expect(other.locator(".viewer .empty")).to_have_text("Train a model in the Teach tab first.")
 
 
 def test_teach_from_a_zip(visit, scenes, tmp_path):
@@ -223,6 +227,7 @@ def test_teach_from_a_zip(visit, scenes, tmp_path):
     expect(page.locator("#archive").get_by_role("link")).to_be_visible()
     press(page, "Train on the zip")
     expect(page.frame_locator("#report iframe").get_by_text("COCO: 40 images")).to_be_visible(**TRAINED)
+    page.locator("#report").scroll_into_view_if_needed()
 
 
 def test_drawn_boxes_survive_a_cancelled_run(visit, cat, astronaut):
@@ -247,6 +252,18 @@ def test_drawn_boxes_survive_a_cancelled_run(visit, cat, astronaut):
     labels = json.loads(downloaded(page, "Download the labels as COCO").read_text())
     assert [category["name"] for category in labels["categories"]][:3] == ["cat", "eye", "person"]
     assert labels["annotations"][1]["bbox"] == pytest.approx([135, 85, 75, 60], abs=1.5)
+
+
+def test_an_expired_visit_leaves_no_photos(visit, served, cat):
+    page = visit()
+    teach(page, "Draw boxes")
+    page.locator("#photos input[type=file]").set_input_files(cat)
+    expect(page.locator(".annotator canvas")).to_be_visible()
+    uploads = Path(os.environ["GRADIO_TEMP_DIR"])
+    assert list(uploads.glob("*/drawn/cat.jpg"))
+    for session in list(served.state_holder.session_data):
+        served.state_holder.delete_state(session)
+    assert not list(uploads.glob("*/drawn"))
 
 
 def test_the_endpoint_answers_as_the_command_line_does(url, cli, cat, tmp_path):

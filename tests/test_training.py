@@ -16,7 +16,7 @@ from torchvision.ops import box_iou
 
 from gridbox import Detector
 from gridbox.train import Photo, Recipe, evaluate, fit, read_dataset
-from gridbox.train.assignment import POSITIVES, assign_center, assign_quality, nearby_cells
+from gridbox.train.assignment import assign_center, assign_quality, nearby_cells
 from gridbox.train.fitting import Interrupted
 from gridbox.train.loss import paired_iou
 from gridbox.train.optimizer import orthogonalized
@@ -108,6 +108,17 @@ def test_ctrl_c_keeps_a_model_and_the_same_call_resumes(scenes, tmp_path):
     resumed = fit(scenes, tmp_path / "cut", progress=seen.append, **QUICK)
     assert sum(progress.stage == "Training" for progress in seen) == 6
     assert_close(resumed.state_dict(), whole.state_dict())
+
+
+def test_a_failure_while_scoring_keeps_the_model(scenes, new_scenes, tmp_path):
+    val = shutil.copytree(new_scenes, tmp_path / "val")
+    os.truncate(val / "scene-1000.jpg", 2000)
+    with pytest.raises(ValueError, match="scene-1000"):
+        fit(scenes, tmp_path / "model", val=val, **QUICK)
+    assert "circle" in Detector.from_pretrained(tmp_path / "model").labels
+    seen = []
+    fit(scenes, tmp_path / "model", val=new_scenes, progress=seen.append, **QUICK)
+    assert {progress.stage for progress in seen} == {"Scoring"}
 
 
 def test_nothing_in_out_is_destroyed_unless_asked(scenes, detector, tmp_path):
@@ -211,11 +222,11 @@ def test_assignment_gives_each_cell_one_box_at_most(seed, count):
 
     pairs = nearby_cells(boxes, 10, radius=2)
     scores, ious = torch.rand(2, len(pairs.cells), generator=random)
-    quality = assign_quality(pairs, pairs.cells, scores, ious)
+    quality = assign_quality(pairs, pairs.cells, scores, ious, 7)
     assert len(set(pairs.boxes.tolist())) == count
     assert 0 <= quality.min() <= quality.max() <= 1
     assert pairs.cells[quality > 0].bincount().max() == 1
-    assert pairs.boxes[quality > 0].bincount().max() <= POSITIVES
+    assert pairs.boxes[quality > 0].bincount().max() <= 7
 
     pairs = nearby_cells(boxes, 10, radius=0)
     assert sorted(pairs.cells[assign_center(boxes, pairs, pairs.cells) > 0]) == pairs.cells.unique().tolist()

@@ -8,7 +8,6 @@ from torch import Tensor
 from gridbox.model.boxes import center_cells
 
 RADIUS = {"center": 0, "quality": 2}  # cells round a box's centre that may answer for it
-POSITIVES = 7
 
 
 class Pairs(NamedTuple):
@@ -41,8 +40,8 @@ def assign_center(boxes: Tensor, pairs: Pairs, cells: Tensor) -> Tensor:
     return _wins_cell(-areas[pairs.boxes], cells).float()
 
 
-def assign_quality(pairs: Pairs, cells: Tensor, scores: Tensor, ious: Tensor) -> Tensor:
-    """Return each pair's objectness target, which is 0 for all but each box's best few cells.
+def assign_quality(pairs: Pairs, cells: Tensor, scores: Tensor, ious: Tensor, count: int) -> Tensor:
+    """Return each pair's objectness target, which is 0 for all but each box's best `count` cells.
 
     Cells are ranked by how well they already predict the box. The best one's target is the box's
     best IoU, so that the score learns to say how good the box is.
@@ -50,11 +49,13 @@ def assign_quality(pairs: Pairs, cells: Tensor, scores: Tensor, ious: Tensor) ->
     ious = ious.clamp(min=0.05)  # a box that nothing overlaps yet must still be learnt
     quality = scores.sqrt().clamp(min=1e-4) * ious**4
 
+    window = (2 * RADIUS["quality"] + 1) ** 2
+
     def by_box(values: Tensor) -> Tensor:
-        table = values.new_zeros(int(pairs.boxes.max()) + 1, (2 * RADIUS["quality"] + 1) ** 2)
+        table = values.new_zeros(int(pairs.boxes.max()) + 1, window)
         return table.index_put_((pairs.boxes, pairs.slots), values)
 
-    cutoff = by_box(quality).topk(POSITIVES, dim=1).values[:, -1]
+    cutoff = by_box(quality).topk(min(count, window), dim=1).values[:, -1]
     chosen = quality >= cutoff[pairs.boxes]
     chosen &= _wins_cell(ious * chosen, cells)
     quality, ious = quality * chosen, ious * chosen

@@ -115,13 +115,14 @@ def score(photos: Sequence[Photo], detections: Iterable[Detections]) -> Scores:
     coco.evaluate()
     coco.accumulate()
 
-    precision = np.array(coco.eval["precision"])[..., 0, 0]  # IoU, recall, label
+    results: Any = coco.eval
+    precision = np.array(results["precision"])[..., 0, 0]  # IoU, recall, label
     threshold, f1, mistakes = _best_f1([m for m in coco.evalImgs if m], len(photos))
     return Scores(
         ap=float(precision.mean()),
         ap50=float(precision[0].mean()),
         ap75=float(precision[5].mean()),
-        recall=float(np.mean(coco.eval["recall"])),
+        recall=float(np.mean(results["recall"])),
         images=len(photos),
         label_ap=dict(zip(labels, precision.mean(axis=(0, 1)).tolist(), strict=True)),
         label_ap50=dict(zip(labels, precision[0].mean(axis=0).tolist(), strict=True)),

@@ -19,7 +19,7 @@ from gridbox.model.runtime import fingerprint
 
 from .data import Dataset, Photo, count_labels
 from .datasets import read_dataset
-from .evaluation import evaluate
+from .evaluation import Scores, evaluate
 from .features import cached_views
 from .loop import Trainer
 from .machine import keep_freed_memory, relative_speed, stop_requests
@@ -103,18 +103,15 @@ def fit(
         if seconds is not None:
             deadline = started + seconds - plan.closing_seconds
             deadline -= max(0, deadline - time.monotonic()) * trainer.fraction
-        if not _train(trainer, plan, train, deadline, output, report):
+        finished = _train(trainer, plan, train, deadline, output, report)
+        try:
+            if not finished:
+                stopped = f"Stopped at {trainer.fraction:.0%}. The model so far is in {out}"
+                raise Interrupted(f"{stopped}; the same command resumes.")
+            scores = _calibrate(detector, held, report) if team.leads else None
+        except BaseException:
             output.save(detector.files(), finished=False)
-            raise Interrupted(
-                f"Stopped at {trainer.fraction:.0%}. The model so far is in {out}; the same command resumes."
-            )
-
-        scores = None
-        if team.leads and not all(photo.ignored.all() for photo in held):
-            scores = evaluate(detector, held, report=report)
-            metrics = {"AP": scores.ap, "AP50": scores.ap50}
-            detector.config = detector.config.replace(threshold=scores.best_threshold, metrics=metrics)
-            tell(f"AP {100 * scores.ap:.1f}, AP50 {100 * scores.ap50:.1f} on {len(held)} validation images")
+            raise
         detector.config = team.agree(detector.config)
         if team.leads:
             facts = {
@@ -181,10 +178,21 @@ def _train(
             except KeyboardInterrupt:
                 stop.set()
             stopping = team.agree(stop.is_set()) and trainer.fraction < 1
-            if stopping or time.monotonic() > checkpointed + CHECKPOINT_SECONDS:
+            if stopping or trainer.fraction >= 1 or time.monotonic() > checkpointed + CHECKPOINT_SECONDS:
                 output.checkpoint(trainer.state())
                 checkpointed = time.monotonic()
             if stopping:
                 break
     trainer.finish()
     return trainer.fraction >= 1
+
+
+def _calibrate(detector: Detector, held: Sequence[Photo], report: Reporter) -> Scores | None:
+    """Score the detector, and give it the threshold with the best F1."""
+    if all(photo.ignored.all() for photo in held):
+        return None
+    scores = evaluate(detector, held, report=report)
+    metrics = {"AP": scores.ap, "AP50": scores.ap50}
+    detector.config = detector.config.replace(threshold=scores.best_threshold, metrics=metrics)
+    log.info("AP %.1f, AP50 %.1f on %d validation images", 100 * scores.ap, 100 * scores.ap50, len(held))
+    return scores

@@ -43,7 +43,8 @@ class DetectionLoss:
                 quality = assign_center(boxes, pairs, cells)
             else:
                 guessed = self.codec.decode(_run(self.head.box, rows[cells]), anchors)
-                quality = assign_quality(pairs, cells, logits[cells].sigmoid(), paired_iou(guessed, wanted))
+                ious = paired_iou(guessed, wanted)
+                quality = assign_quality(pairs, cells, logits[cells].sigmoid(), ious, self.recipe.positives)
 
         positive = quality.nonzero()[:, 0]
         cells, quality = cells[positive], quality[positive]

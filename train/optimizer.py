@@ -16,7 +16,7 @@ from .seam import Seam
 
 ADAM_RATE = 4e-3
 MUON_RATE = 18e-3  # the root mean square of a step is a fifth of this
-TRUNK_RATE = 0.02  # the same, as a share of each row's own root mean square
+TRUNK_RATE = 0.05  # the same, as a share of each row's own root mean square
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
 
@@ -78,15 +78,10 @@ def build_optimizers(network: Network, seam: Seam) -> list[torch.optim.Optimizer
             {"params": [layer.weight for layer in tuned], "lr": TRUNK_RATE, "relative": True},
         ]
     )
-    adam = torch.optim.AdamW(
-        [
-            {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": WEIGHT_DECAY},
-            {"params": [weight for weight in rest if weight.ndim == 1]},
-            {"params": [layer.bias for layer in tuned]},
-        ],
-        lr=ADAM_RATE,
-        betas=(0.9, 0.99),
-        weight_decay=0.0,
-        fused=True,
-    )
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": WEIGHT_DECAY},
+        {"params": [weight for weight in rest if weight.ndim == 1]},
+        {"params": [layer.bias for layer in tuned]},
+    ]
+    adam = torch.optim.AdamW(groups, lr=ADAM_RATE, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
     return [muon, adam]

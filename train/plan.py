@@ -13,7 +13,7 @@ import numpy as np
 
 from gridbox.model.network import Network
 
-from .data import Photo, box_sizes
+from .data import Photo, box_sizes, count_labels
 from .recipe import Recipe
 from .seam import Seam
 
@@ -26,12 +26,15 @@ class Costs(NamedTuple):
 COSTS = {"mobilenetv3": Costs(0.008, 0.005), "ssdlite": Costs(0.009, 0.007), "dinov2": Costs(0.22, 0.022)}
 UNKNOWN_TRUNK = Costs(0.04, 0.007)
 FINE_GRID_COST = 1.5  # times the neck's
-TUNING_COST = 2.0  # times the trunk's, on top of the neck's
+TUNING_COST = 2.3  # times the trunk's, on top of the neck's
 STEP_COST = 0.02  # the optimiser's, whatever the batch
-OPENING_SECONDS = 6  # imports and compiling
+OVERHEAD_SECONDS = 8  # imports, compiling, scoring and the report
 
-SMALL_BOX = 0.25  # the quantile of box sizes that the grid has to resolve
-TUNE_FROM = 3000  # views trained on; with fewer, the frozen trunk's extra steps win
+SMALL_BOX_PIXELS = 36  # what a small box should measure in the input
+FINE_GRID_BELOW = 56  # pixels of a small box
+MAX_SIZE = 640
+TUNE_FROM = 2800  # views trained on
+WARM_RATE = 0.55  # a trained neck takes smaller steps than a new one
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
@@ -63,56 +66,65 @@ def make_plan(
     base: Network, photos: Sequence[Photo], held: int, recipe: Recipe, seconds: float | None, speed: float
 ) -> Plan:
     """Plan a run of `seconds` on a machine of relative `speed`, or the default run on any machine."""
-    costs = COSTS.get(base.config.trunk, UNKNOWN_TRUNK)
-    if seconds is None:
-        # A minute for 300 photos, and more for more, or for a dearer trunk.
-        budget = 48 * (max(len(photos), 30) / 270) ** 0.6 * (costs.trunk / COSTS["mobilenetv3"].trunk) ** 0.5
-    else:
-        budget = max(1.0, (seconds - OPENING_SECONDS) * speed)
+    costs, count = COSTS.get(base.config.trunk, UNKNOWN_TRUNK), len(photos)
+    budget = (
+        _default_budget(count, costs) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
+    )
 
-    sides = np.concatenate([box_sizes(photo.normalized_boxes) for photo in photos])
-    small = float(np.quantile(sides, SMALL_BOX))
-    size = recipe.size or _input_size(base, small, len(photos), budget, costs)
-    fine_grid = small * size < 56 if recipe.fine_grid is None else recipe.fine_grid
+    small = _small_box(photos)
+    size = recipe.size or _input_size(base, small, passes=budget / count / (costs.trunk + 4 * costs.neck))
+    fine_grid = small * size < FINE_GRID_BELOW if recipe.fine_grid is None else recipe.fine_grid
     if recipe.head_only or not recipe.neck:  # a new neck layer would stay untrained
         fine_grid = base.config.fine_grid and recipe.neck
-
     area = (size / 320) ** 2
-    cache_cost, train_cost = costs.trunk * area, costs.neck * area * (FINE_GRID_COST if fine_grid else 1)
-    tuning_cost = train_cost + TUNING_COST * cache_cost
+    costs = Costs(costs.trunk * area, costs.neck * area * (FINE_GRID_COST if fine_grid else 1))
+    closing = 2 + (2 * held + 16) * costs.trunk / min(speed, 2)
+
+    seam = _seam(base, recipe, count, budget / (costs.neck + TUNING_COST * costs.trunk))
+    if seam.tune_trunk:
+        costs = Costs(0.5 * costs.trunk, costs.neck + TUNING_COST * costs.trunk)
+    elif seam.head_only or not recipe.neck:
+        costs = Costs(costs.trunk, costs.neck / 3)
+
+    # A quarter of the budget goes to views, unless that makes more than training gets through.
+    views = min(0.25 * budget / costs.trunk, budget / costs.neck / 1.3) / count
+    views = recipe.views or int(np.clip(round(views), 1, MAX_VIEWS))
+    training = max(budget - views * count * costs.trunk, budget / 2)
+    batch = recipe.batch or (
+        4 if training / costs.neck < 2500 else 8 if training / costs.neck < 20_000 else 16
+    )
+    most = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
+    expected = recipe.steps or min(most, math.ceil(training / (batch * costs.neck + STEP_COST)))
+    rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4) * (1 if recipe.trunk else WARM_RATE)
+    steps = expected if recipe.steps or seconds is None else most
+    return Plan(size, fine_grid, seam, views, batch, steps, rate, closing)
+
+
+def _default_budget(count: int, costs: Costs) -> float:
+    """A minute in all for 300 photos; more for more of them, or for a dearer trunk."""
+    return 46 * (max(count, 40) / 270) ** 0.6 * (costs.trunk / COSTS["mobilenetv3"].trunk) ** 0.5
+
+
+def _small_box(photos: Sequence[Photo]) -> float:
+    """Return the lower quartile of the normalised box sizes. Each label weighs the same, as in AP."""
+    counts = count_labels(photos)
+    sizes = np.concatenate([box_sizes(photo.normalized_boxes) for photo in photos])
+    weights = [1 / counts[label] for photo in photos for label in photo.labels]
+    return float(np.quantile(sizes, 0.25, weights=weights, method="inverted_cdf"))
+
+
+def _input_size(base: Network, small: float, passes: float) -> int:
+    """Enlarge the input until small boxes span a few cells, as far as the budget's `passes` bear it."""
+    stride = base.trunk.strides[-1]
+    least = 224 if len(base.trunk.strides) == 1 else 320
+    affordable = 320 * (1 + 0.19 * math.log(passes))
+    return round(max(least, min(SMALL_BOX_PIXELS / small, affordable, MAX_SIZE)) / stride) * stride
+
+
+def _seam(base: Network, recipe: Recipe, count: int, tuned_views: float) -> Seam:
+    """Tune the trunk if the budget pays for enough `tuned_views`; else the frozen one's extra steps win."""
     can_tune = len(base.trunk.stages) > 1 and not recipe.head_only
     if recipe.tune_trunk and not can_tune:
         raise ValueError(f"the {base.config.trunk} trunk cannot be tuned; mobilenetv3 and ssdlite can")
-    tune = recipe.tune_trunk
-    if tune is None:
-        tune = can_tune and budget / tuning_cost > max(TUNE_FROM, 6 * len(photos))
-    closing = 2.5 + (held * 2 + 8) * cache_cost / min(speed, 2)
-    if tune:
-        cache_cost, train_cost = 0.6 * cache_cost, tuning_cost
-    elif recipe.head_only or not recipe.neck:
-        train_cost /= 3
-
-    views = recipe.views or int(np.clip(round(0.25 * budget / cache_cost / len(photos)), 1, MAX_VIEWS))
-    if tune and not recipe.views:
-        views = min(views, math.ceil(budget / train_cost / len(photos) / 1.5))
-    seen = max(budget - views * len(photos) * cache_cost, budget / 2) / train_cost
-    batch = recipe.batch or (8 if seen < 20_000 else 16)
-    steps = math.ceil(seen * train_cost / (batch * train_cost + STEP_COST))
-    most = math.ceil(MAX_EPOCHS * max(len(photos), 50) / batch)
-    rate = min(1.0, (FULL_RATE_STEPS / (recipe.steps or min(steps, most))) ** 0.4)
-    steps = recipe.steps or (min(steps, most) if seconds is None else most)
-    return Plan(size, fine_grid, Seam(tune, recipe.head_only), views, batch, steps, rate, closing)
-
-
-def _input_size(base: Network, small: float, count: int, budget: float, costs: Costs) -> int:
-    """Enlarge the input until small boxes span a few cells, as far as the budget bears it."""
-    stride = base.trunk.strides[-1]
-    least = 224 if len(base.trunk.strides) == 1 else 320
-    wanted = 32 / max(small, 1e-3)
-    one_pass = count * (costs.trunk + 4 * costs.neck)
-    affordable = (
-        320 * (budget / one_pass / 2) ** 0.25
-        if budget > 2 * one_pass
-        else 320 * (budget / one_pass / 2) ** 0.5
-    )
-    return round(max(least, min(wanted, affordable, 640)) / stride) * stride
+    pays = can_tune and tuned_views > max(TUNE_FROM, 8 * count)
+    return Seam(pays if recipe.tune_trunk is None else recipe.tune_trunk, recipe.head_only)

@@ -56,7 +56,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("gridbox").setLevel(logging.INFO)
 
-    recipe = replace(RECIPES[options.name], fine_grid=False, tune_trunk=False)
+    recipe = replace(RECIPES[options.name], positives=7, fine_grid=False, tune_trunk=False)
     detector = fit(read_voc(options.voc), options.out / options.name, recipe=recipe)
     bundle(options.name, detector, options.bundle / options.name)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal, get_args, get_origin
 
+from gridbox.model.config import MAX_INPUT_SIZE, MIN_INPUT_SIZE
 from gridbox.model.names import Encoding
 
 
@@ -11,6 +12,7 @@ class Recipe:
     encoding: Encoding = "ltrb"
     standardize: Literal["measured", "centered", "ssd", "off"] = "measured"
     assignment: Literal["quality", "center"] = "quality"
+    positives: int = 10  # the most cells that answer for one box, under quality assignment
     loss: Literal["iou", "smooth-l1"] = "iou"
     single_class: bool = False
     head_only: bool = False  # cache after the neck, and train the 1 x 1 branches alone
@@ -30,8 +32,12 @@ class Recipe:
             value = getattr(self, field.name)
             if get_origin(field.type) is Literal and value not in get_args(field.type):
                 raise ValueError(f"{field.name} must be one of {get_args(field.type)}, got {value!r}")
-            if field.name in ("size", "views", "batch", "steps") and value is not None and value < 1:
+            if field.name in ("positives", "views", "batch", "steps") and value is not None and value < 1:
                 raise ValueError(f"{field.name} must be at least 1, got {value}")
+        if self.size is not None and not MIN_INPUT_SIZE <= self.size <= MAX_INPUT_SIZE:
+            raise ValueError(
+                f"size is at least {MIN_INPUT_SIZE} and at most {MAX_INPUT_SIZE}, got {self.size}"
+            )
         if self.head_only and self.tune_trunk:
             raise ValueError("head_only freezes the trunk, so it cannot go with tune_trunk")
         if self.seed < 0:

@@ -65,7 +65,7 @@ def _measure_encoding(
         codec = BoxCodec(recipe.encoding, std=SSD_STD)
     elif recipe.standardize != "off":
         codec = codec.measured(boxes, anchors, center=recipe.standardize == "centered")
-    encoding = BoxEncoding(name=codec.encoding, mean=codec.mean, std=codec.std, anchor=anchor)
+    encoding = BoxEncoding(name=codec.encoding, anchor=anchor).replace(mean=codec.mean, std=codec.std)
     return encoding, codec.encode(boxes, anchors).median(dim=0).values
 
 

@@ -1,6 +1,7 @@
 """The Detect tab and the `/detect` endpoint. The network runs once per photo; the browser draws."""
 
 import base64
+import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,20 +9,24 @@ from typing import Any, NamedTuple
 import gradio as gr
 from PIL import Image
 
+from gridbox.errors import USER_ERRORS
 from gridbox.model import storage
 from gridbox.model.detections import Detections
 from gridbox.model.drawing import label_color
 from gridbox.model.images import read_header
 from gridbox.model.names import DEFAULT_OVERLAP, DEFAULT_TILE
 
-from .common import KEEP_SECONDS, PRIVATE, component, preview_jpeg, shown_errors
+from .common import KEEP_SECONDS, PRIVATE, component, preview_jpeg, shown_errors, visitor_message
 from .models import Models
 from .workspace import Workspace
 
 EXAMPLES = storage.BUNDLE.parent.parent / "examples"
 SCORE_FLOOR = 0.05  # NMS and the threshold commute, so one NMS here serves the whole slider
 MAX_TILES_ALONG = 8
-AT_ONCE: dict[str, Any] = {"concurrency_limit": 4, "concurrency_id": "detect"}
+AT_ONCE = 4  # photos in memory
+REDRAW = "(threshold, grid) => { dispatchEvent(new CustomEvent('gridbox', {detail: {threshold, grid}})) }"
+
+_looking = threading.Semaphore(AT_ONCE)
 
 
 class Seen(NamedTuple):
@@ -43,68 +48,62 @@ class Upload(gr.Image):
 class DetectTab:
     def __init__(self, models: Models, workspace: gr.State) -> None:
         self.models = models
-        with gr.Row():
-            with gr.Column(scale=2, min_width=280):
-                with gr.Tabs():
-                    with gr.Tab("Photo"):
-                        self.photo = Upload(
-                            sources=["upload", "clipboard"],
-                            show_label=False,
-                            height=190,
-                            buttons=[],
-                            elem_id="photo",
-                        )
-                        gr.Examples(
-                            sorted(map(str, EXAMPLES.glob("*.jpg"))),
-                            self.photo,
-                            cache_examples=False,
-                            **PRIVATE,
-                        )
-                    with gr.Tab("Live webcam"):
-                        webcam = gr.Image(
-                            type="pil", sources=["webcam"], streaming=True, show_label=False, elem_id="webcam"
-                        )
+        with gr.Row(elem_id="detect-layout"):
+            with gr.Column(), gr.Tabs():
+                with gr.Tab("Photo"):
+                    self.photo = Upload(
+                        sources=["upload", "clipboard"],
+                        show_label=False,
+                        height=190,
+                        buttons=[],
+                        elem_id="photo",
+                    )
+                    gr.Examples(
+                        sorted(map(str, EXAMPLES.glob("*.jpg"))), self.photo, cache_examples=False, **PRIVATE
+                    )
+                with gr.Tab("Live webcam"):
+                    webcam = gr.Image(
+                        type="pil", sources=["webcam"], streaming=True, show_label=False, elem_id="webcam"
+                    )
+            with gr.Column(elem_id="detect-result"):
+                viewer = component("viewer")
+            with gr.Column():
                 start = max(SCORE_FLOOR, models.default.config.threshold)
                 self.threshold = gr.Slider(SCORE_FLOOR, 1, start, step=0.01, label="Score threshold")
                 overlap = gr.Slider(0, 1, DEFAULT_OVERLAP, step=0.05, label="NMS overlap")
                 grid = gr.Slider(0, 1, 0, step=0.05, label="Grid overlay")
                 self.model = gr.Dropdown(models.names, label="Model, or a Hub id", allow_custom_value=True)
                 merge = gr.Checkbox(label='Merge all labels into "object"')
-                tile = gr.Checkbox(label="Look closer, in tiles (small objects in large photos)")
-            with gr.Column(scale=5, min_width=300):
-                viewer = component("viewer")
+                tile = gr.Checkbox(label="Look closer, in tiles")
 
         seen = gr.State(time_to_live=KEEP_SECONDS)
-        settings = [self.model, tile, overlap, merge, workspace]
-        quiet = {"show_progress": "hidden", "trigger_mode": "always_last", **PRIVATE}
+        settings, shown = [self.model, tile, overlap, merge, workspace], [seen, viewer]
+        quiet: dict[str, Any] = {"show_progress": "hidden", **PRIVATE}
         # Outside the queue, whose polling would take longer than the detection does.
+        direct: dict[str, Any] = {"queue": False, "trigger_mode": "always_last", **quiet}
         gr.on(
             [self.photo.change, self.model.change, tile.input],
             self.look,
             [self.photo, *settings],
-            [seen, viewer],
-            queue=False,
-            **quiet,
+            shown,
+            **direct,
         )
+        gr.on([overlap.change, merge.input], scene, [seen, overlap, merge], viewer, **direct)
         webcam.stream(
             self.look,
             [webcam, *settings],
-            [seen, viewer],
+            shown,
             stream_every=0.1,
             time_limit=60,
-            **AT_ONCE,
+            concurrency_limit=2,
             **quiet,
         )
-        gr.on([overlap.change, merge.input], scene, [seen, overlap, merge], viewer, queue=False, **quiet)
         self.model.change(self.own_threshold, [self.model, workspace], self.threshold, **quiet)
-        redraw = (
-            "(threshold, grid) => { dispatchEvent(new CustomEvent('gridbox', {detail: {threshold, grid}})) }"
-        )
         gr.on(
             [self.threshold.change, grid.change, viewer.change],
             None,
             [self.threshold, grid],
-            js=redraw,
+            js=REDRAW,
             **PRIVATE,
         )
 
@@ -119,11 +118,14 @@ class DetectTab:
     ) -> tuple[Seen | None, dict[str, Any] | None]:
         if photo is None:
             return None, None
-        with shown_errors():
-            found = self.models.get(model, workspace).detect(
-                photo, SCORE_FLOOR, overlap=1, tile=_tile(photo, tile)
-            )
-            preview = "data:image/jpeg;base64," + base64.b64encode(preview_jpeg(photo, 2048)).decode()
+        try:
+            with _looking:
+                found = self.models.get(model, workspace).detect(
+                    photo, SCORE_FLOOR, overlap=1, tile=_tile(photo, tile)
+                )
+                preview = "data:image/jpeg;base64," + base64.b64encode(preview_jpeg(photo, 2048)).decode()
+        except USER_ERRORS as error:
+            return None, {"error": visitor_message(error)}
         seen = Seen(_named_as_uploaded(found), preview)
         return seen, scene(seen, overlap, merge)
 
@@ -173,7 +175,7 @@ def add_endpoint(models: Models) -> None:
             gr.Checkbox(),
             gr.Textbox(models.first),
         ]
-        gr.Button().click(detect, inputs, gr.JSON(), api_name="detect", **AT_ONCE)
+        gr.Button().click(detect, inputs, gr.JSON(), api_name="detect", concurrency_limit=AT_ONCE)
 
 
 def _tile(photo: str | Image.Image, wanted: bool) -> int | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from .common import KEEP_SECONDS, MAX_UPLOAD_MB, STATIC
+from .common import KEEP_SECONDS, MAX_UPLOAD_MB, PRIVATE, STATIC
 from .detect import DetectTab, add_endpoint
 from .models import Models
 from .teach import TeachTab
@@ -26,6 +26,10 @@ def build_page(models: Models) -> gr.Blocks:
                 detect = DetectTab(models, workspace)
             with gr.Tab("Teach", id="teach"):
                 TeachTab(models, workspace, detect, tabs)
+        # Gradio expires only a state that a listener has returned, and counts from the last time.
+        gr.on(
+            [page.load, gr.Timer(600).tick], lambda same: same, workspace, workspace, queue=False, **PRIVATE
+        )
         add_endpoint(models)
     return page.queue(max_size=200)
 

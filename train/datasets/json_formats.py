@@ -140,6 +140,6 @@ def _label_studio(path: Path, task: dict[str, Any]) -> Record | None:
     return record
 
 
-def _detections(path: Path, item: dict[str, Any]) -> Record | None:
-    boxes = [Box(label_name(found["label"]), extent(found["box"])) for found in item["detections"]]
-    return Record(path, [item["image"] or ""], boxes, size_of(item["width"], item["height"]))
+def _detections(path: Path, task: dict[str, Any]) -> Record | None:
+    boxes = [Box(label_name(found["label"]), extent(found["box"])) for found in task["detections"]]
+    return Record(path, [task["image"] or ""], boxes, size_of(task["width"], task["height"]))

@@ -1,6 +1,7 @@
 """What every format's reader returns, and the parsing that they share."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -95,7 +96,10 @@ def flag(value: Any) -> bool:
 
 
 def label_name(value: Any) -> str:
-    name = unicodedata.normalize("NFC", " ".join(str("" if value is None else value).split()))
+    """Return a label without stray spaces or control characters, and with its accents composed."""
+    name = unicodedata.normalize(
+        "NFC", re.sub(r"[\s\x00-\x1f]+", " ", "" if value is None else str(value))
+    ).strip()
     if not name:
         raise ValueError("a box has no label")
     return name

@@ -42,6 +42,8 @@ def _read_yaml(path: Path) -> Project | None:
         raise LabelError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     data = {key.lower(): value for key, value in data.items()} if isinstance(data, dict) else {}
     if "names" not in data:
+        if path.stem.lower() in ("data", "dataset"):
+            raise LabelError(f"{path}: it has no `names`, the list of class names")
         return None
     with reading(path):
         names = data["names"]

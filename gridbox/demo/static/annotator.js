@@ -66,7 +66,10 @@ stage.canvas.onpointermove = (event) => {
   if (!drag) return;
   const [[x0, y0], [x1, y1]] = [drag.from, stage.point(event)];
   if (Math.min(Math.abs(x1 - x0), Math.abs(y1 - y0)) < 4 * stage.unit) return;
-  if (!drag.item) boxes().push((selected = drag.item = { label: typedLabel() }));
+  if (!drag.item) {
+    boxes().push((drag.item = { label: typedLabel() }));
+    selected = null; // so that typing the next label renames nothing
+  }
   drag.item.box = [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)].map(Math.round);
   draw();
 };

@@ -1,5 +1,6 @@
 // Draws a scene from detect.py. The threshold, the grid, the filter and pointing need no request.
 const HINT = "Point at the photo to see what one cell of the grid predicts.";
+const INVITATION = $(".empty").textContent;
 const CAPTIONS_UP_TO = 40; // more would hide the photo
 const stage = new Stage($("canvas"), () => draw());
 const hiddenLabels = new Set();
@@ -14,9 +15,10 @@ function draw(canvas) {
   const pen = stage.begin(canvas);
   if (view.grid > 0) drawGrid(pen);
   const found = shown();
+  const crowded = found.length > CAPTIONS_UP_TO;
   pen.globalAlpha = lit ? 0.3 : 1;
-  for (const { box, label } of found) stage.box(box, colors.get(label));
-  if (found.length <= CAPTIONS_UP_TO) [...found].reverse().forEach(drawCaption);
+  for (const { box, label } of found) stage.box(box, colors.get(label), crowded ? 1 : 2);
+  if (!crowded) [...found].reverse().forEach(drawCaption);
   pen.globalAlpha = 1;
   if (lit) {
     stage.box(lit.box, colors.get(lit.label), 4);
@@ -39,7 +41,7 @@ function drawGrid(pen) {
   pen.fillRect(0, 0, stage.width, stage.height);
   scene.objectness.forEach((values, row) => {
     values.forEach((value, column) => {
-      pen.fillStyle = `rgb(255 96 0 / ${view.grid * Math.min(1, 1.3 * value)})`;
+      pen.fillStyle = `rgb(255 235 0 / ${view.grid * value})`;
       pen.fillRect(column * width, row * height, width, height);
     });
     pen.fillStyle = `rgb(255 255 255 / ${0.45 * view.grid})`;
@@ -93,7 +95,7 @@ function chip([label, color]) {
 }
 
 function tableRow(found) {
-  const row = make("tr", "", { tabIndex: 0 });
+  const row = make("tr", "", { tabIndex: 0, title: found.label });
   row.append(...[found.label, found.score.toFixed(2), ...found.box.map(Math.round)].map((text) => make("td", text)));
   row.onpointerenter = row.onfocus = () => ((lit = found), draw());
   row.onpointerleave = row.onblur = () => ((lit = null), draw());
@@ -114,7 +116,8 @@ function refresh() {
 }
 
 watch("value", async () => {
-  const next = props.value && JSON.parse(JSON.stringify(props.value)); // a plain copy is quicker to read
+  const next = props.value?.result && JSON.parse(JSON.stringify(props.value)); // a plain copy reads quicker
+  $(".empty").textContent = props.value?.error ?? INVITATION;
   if (next && !(await stage.load(next.preview, next.result.width, next.result.height))) return;
   [scene, colors, cell] = [next, new Map(next?.colors), null];
   refresh();
