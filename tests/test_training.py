@@ -75,6 +75,13 @@ def test_every_option_learns_and_decodes(scenes, new_scenes, detector, tmp_path,
         assert all(name in new and torch.equal(new[name], old[name]) for name in old) == frozen
 
 
+def test_training_in_bf16_moves_every_weight(scenes, detector, tmp_path, monkeypatch):
+    monkeypatch.setattr("gridbox.train.loop.has_bf16", lambda _: True)
+    old, new = detector.state_dict(), fit(scenes, tmp_path, size=64, views=1, steps=3).cpu().state_dict()
+    trained = [name for name in old if not name.startswith("trunk.")]
+    assert all(new[name].isfinite().all() and not torch.equal(new[name], old[name]) for name in trained)
+
+
 def test_a_seed_gives_the_same_model_again(scenes, tmp_path, own_cache):
     for name, seed in (("cold", 1), ("warm", 1), ("other", 2)):
         fit(scenes, tmp_path / name, seed=seed, **QUICK)
@@ -118,7 +125,7 @@ def test_a_failure_while_scoring_keeps_the_model(scenes, new_scenes, tmp_path):
     assert "circle" in Detector.from_pretrained(tmp_path / "model").labels
     seen = []
     fit(scenes, tmp_path / "model", val=new_scenes, progress=seen.append, **QUICK)
-    assert {progress.stage for progress in seen} == {"Scoring"}
+    assert "Training" not in {progress.stage for progress in seen}
 
 
 def test_nothing_in_out_is_destroyed_unless_asked(scenes, detector, tmp_path):

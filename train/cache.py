@@ -50,11 +50,13 @@ def hold(key: str) -> Iterator[Path]:
 
 def make_room(folder: Path, keep: Collection[Path], missing_bytes: int) -> None:
     """Evict the views used longest ago until `missing_bytes` more fit, or say that they cannot."""
+    if not missing_bytes:
+        return
     folders = list(folder.parent.iterdir())
     spare = shutil.disk_usage(folder).free - SPARE_DISK
     used = sum(size for _, size, _ in _files(folders))
     excess = max(used + missing_bytes - size_limit(), missing_bytes - spare)
-    if excess <= 0 or not missing_bytes:
+    if excess <= 0:
         return
     idle = [other for other in folders if _holders(other) <= (other == folder)]
     for _, size, path in sorted(_files(idle)):

@@ -1,6 +1,7 @@
 """The cache pass, which runs the frozen part once per view, and batches read back from it."""
 
 import hashlib
+import logging
 import math
 import os
 import time
@@ -26,6 +27,8 @@ from . import cache, views
 from .data import Photo
 from .progress import Progress, Reporter
 from .seam import BelowSeam, Seam
+
+log = logging.getLogger(__name__)
 
 
 class CachedView(NamedTuple):
@@ -60,13 +63,15 @@ def cached_views(
     key = fingerprint(frozen, seam, settings, views.VERSION)
     run = eager_runner(frozen)
     view_bytes = sum(level.nbytes for level in run(np.zeros((1, settings.size, settings.size, 3), np.uint8)))
-    count = min(count, cache.size_limit() // (view_bytes * len(photos)))
-    if not count:
+    fitting = cache.size_limit() // (view_bytes * len(photos))
+    if not fitting:
         raise ValueError(
             f"one view of each photo needs {view_bytes * len(photos) / cache.GB:.1f} GB of cache, "
             "which is over its limit: raise GRIDBOX_CACHE_GB"
         )
-    workers = torch.get_num_threads()
+    if fitting < count:
+        log.info("Using %d views of each photo; more would need a larger GRIDBOX_CACHE_GB", fitting)
+    count, workers = min(count, fitting), torch.get_num_threads()
 
     with cache.hold(key) as folder:
         paths = dict(zip(photos, map_ahead(lambda p: _paths(folder, p, count), photos, workers), strict=True))

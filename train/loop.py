@@ -35,8 +35,9 @@ class Trainer:
         self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
         self.rates = [rate * group["lr"] for group in self.groups]
         self.weights = [weight for group in self.groups for weight in group["params"]]
-        statistics = [b for m in seam.trained_modules(network) for b in m.buffers() if b.is_floating_point()]
-        self.live: list[Tensor] = [tensor.detach() for tensor in (*self.weights, *statistics)]
+        buffers = [buffer for module in seam.trained_modules(network) for buffer in module.buffers()]
+        self.counters = [buffer for buffer in buffers if not buffer.is_floating_point()]
+        self.live = [tensor.detach() for tensor in (*self.weights, *buffers) if tensor.is_floating_point()]
         self.averaged = [tensor.clone() for tensor in self.live]
         self.fraction = 0.0
         self.losses: list[float] = []
@@ -45,7 +46,7 @@ class Trainer:
         self, views: Sequence[CachedView], batch_size: int, steps: int, deadline: float = math.inf
     ) -> Iterator[float]:
         """Yield each step's loss, until `steps` are done or the `time.monotonic` deadline comes."""
-        device = self.network.device
+        device, bf16 = self.network.device, has_bf16(self.network.device)
         classes = {label: index for index, label in enumerate(self.network.labels)}
         batches = _batches(views, max(1, batch_size // self.team.size), [self.recipe.seed, self.team.rank])
         batches = itertools.islice(batches, len(self.losses), None)
@@ -55,7 +56,7 @@ class Trainer:
         while self.fraction < 1:
             batch = read_batch(next(batches), classes, device)
             self._drop_channels(batch.levels)
-            with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+            with torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False):
                 loss = self.loss(self.seam.above(self.network, batch.levels), batch)
             self._update(loss)
             elapsed = (time.monotonic() - started) / max(deadline - started, 1e-6)
@@ -72,14 +73,14 @@ class Trainer:
     def state(self) -> dict[str, Any]:
         optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
         return {
-            "tensors": self.live + self.averaged,
+            "tensors": self.live + self.averaged + self.counters,
             "optimizers": optimizers,
             "fraction": self.fraction,
             "losses": self.losses,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        for tensor, saved in zip(self.live + self.averaged, state["tensors"], strict=True):
+        for tensor, saved in zip(self.live + self.averaged + self.counters, state["tensors"], strict=True):
             tensor.copy_(saved)
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)

@@ -36,9 +36,7 @@ class Upload(gr.Image):
 
     def preprocess(self, payload: Any) -> str | None:
         return payload.path if payload and payload.path else None
-    from collections.abc import Callable, Sequence
-    from typing import TYPE_CHECKING, Any, Literal
-
+    from typing import Callable, Literal, Sequence, Any, TYPE_CHECKING
     from gradio.blocks import Block
 
     if TYPE_CHECKING:
