@@ -1,6 +1,8 @@
 """The command line's options and its errors. Nothing heavy is imported until a command runs."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -138,6 +140,9 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     started = time.monotonic()
+    # Importing torch makes a million lasting objects; walking them, then and at exit, takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     options = vars(build_parser().parse_args(argv))
     name = options.pop("command")
     if name == "train":

@@ -36,13 +36,12 @@ class Seen(NamedTuple):
     preview: str
 
 
-class Upload(gr.Image):
-    """Hands over the file as it came, for our own loader to read or to refuse."""
-
-    is_template = True
-
-    def preprocess(self, payload: Any) -> str | None:
-        return payload.path if payload and payload.path else None
+def upload_box(**options: Any) -> gr.Image:
+    """Return an image input that hands over the file as it came, for our own loader to read or refuse."""
+    box = gr.Image(type="filepath", image_mode=None, **options)
+    # Not a subclass: for each of those, Gradio writes a stub file beside its source.
+    box.preprocess = lambda payload: payload and payload.path  # type: ignore[method-assign]
+    return box
 
 
 class DetectTab:
@@ -51,7 +50,7 @@ class DetectTab:
         with gr.Row(elem_id="detect-layout"):
             with gr.Column(), gr.Tabs():
                 with gr.Tab("Photo"):
-                    self.photo = Upload(
+                    self.photo = upload_box(
                         sources=["upload", "clipboard"],
                         show_label=False,
                         height=190,
@@ -168,7 +167,7 @@ def add_endpoint(models: Models) -> None:
 
     with gr.Group(visible=False):
         inputs = [
-            Upload(),
+            upload_box(),
             gr.Number(None),
             gr.Number(DEFAULT_OVERLAP),
             gr.Checkbox(),
