@@ -18,7 +18,7 @@ from .datasets import read_dataset
 from .progress import Progress, Reporter, silent
 from .splits import scoring_photos
 
-SCORE_FLOOR = 0.005
+SCORE_FLOOR = 0.001
 COCO_DETECTIONS = 100
 
 

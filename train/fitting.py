@@ -91,7 +91,7 @@ def fit(
         tell(
             f"Training on {len(train)} images, validating on {len(held)}: {plan.describe(detector.grid_size)}"
         )
-        trainer = Trainer(detector, plan.seam, recipe, team, plan.rate)
+        trainer = Trainer(detector, plan, recipe, team)
         run = fingerprint(
             detector, detector.config, recipe, plan, [(p.digest, p.boxes.tolist(), p.labels) for p in train]
         )
@@ -103,7 +103,7 @@ def fit(
         if seconds is not None:
             deadline = started + seconds - plan.closing_seconds
             deadline -= max(0, deadline - time.monotonic()) * trainer.fraction
-        finished = _train(trainer, plan, train, deadline, output, report)
+        finished = _train(trainer, train, deadline, output, report)
         try:
             if not finished:
                 stopped = f"Stopped at {trainer.fraction:.0%}. The model so far is in {out}"
@@ -160,10 +160,10 @@ def _prepare(
 
 
 def _train(
-    trainer: Trainer, plan: Plan, photos: Sequence[Photo], deadline: float, output: Output, report: Reporter
+    trainer: Trainer, photos: Sequence[Photo], deadline: float, output: Output, report: Reporter
 ) -> bool:
     """Cache and train, and return whether the run came to its end."""
-    team, now = trainer.team, time.monotonic()
+    team, plan, now = trainer.team, trainer.plan, time.monotonic()
     cache_deadline = now + CACHE_SHARE * (deadline - now)
     with (
         cached_views(
@@ -172,7 +172,7 @@ def _train(
         stop_requests() as stop,
     ):
         checkpointed = time.monotonic()
-        for loss in trainer.run(views, plan.batch, plan.steps, deadline):
+        for loss in trainer.run(views, deadline):
             try:
                 report(Progress("Training", trainer.fraction, loss))
             except KeyboardInterrupt:

@@ -16,8 +16,8 @@ from .features import CachedView, read_batch
 from .loss import DetectionLoss
 from .machine import has_bf16
 from .optimizer import build_optimizers
+from .plan import Plan
 from .recipe import Recipe
-from .seam import Seam
 from .team import Team
 
 WARM_UP = 0.03  # share of the run
@@ -28,12 +28,13 @@ AVERAGE_OVER = 0.03  # share of the steps so far that the averaged weights look 
 class Trainer:
     """Trains what lies above the seam. `state` and `restore` carry a run over an interruption."""
 
-    def __init__(self, network: Network, seam: Seam, recipe: Recipe, team: Team, rate: float = 1) -> None:
-        self.network, self.seam, self.recipe, self.team = network, seam, recipe, team
+    def __init__(self, network: Network, plan: Plan, recipe: Recipe, team: Team) -> None:
+        self.network, self.plan, self.recipe, self.team = network, plan, recipe, team
+        self.seam = seam = plan.seam
         self.loss = DetectionLoss(network, recipe)
-        self.optimizers = build_optimizers(network, seam)
+        self.optimizers = build_optimizers(network, seam, plan.keep_kernels)
         self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
-        self.rates = [rate * group["lr"] for group in self.groups]
+        self.rates = [plan.rate * group["lr"] for group in self.groups]
         self.weights = [weight for group in self.groups for weight in group["params"]]
         buffers = [buffer for module in seam.trained_modules(network) for buffer in module.buffers()]
         self.counters = [buffer for buffer in buffers if not buffer.is_floating_point()]
@@ -42,13 +43,13 @@ class Trainer:
         self.fraction = 0.0
         self.losses: list[float] = []
 
-    def run(
-        self, views: Sequence[CachedView], batch_size: int, steps: int, deadline: float = math.inf
-    ) -> Iterator[float]:
-        """Yield each step's loss, until `steps` are done or the `time.monotonic` deadline comes."""
+    def run(self, views: Sequence[CachedView], deadline: float = math.inf) -> Iterator[float]:
+        """Yield each step's loss, until the plan's steps are done or the `time.monotonic` deadline comes."""
         device, bf16 = self.network.device, has_bf16(self.network.device)
         classes = {label: index for index, label in enumerate(self.network.labels)}
-        batches = _batches(views, max(1, batch_size // self.team.size), [self.recipe.seed, self.team.rank])
+        batches = _batches(
+            views, max(1, self.plan.batch // self.team.size), [self.recipe.seed, self.team.rank]
+        )
         batches = itertools.islice(batches, len(self.losses), None)
         started, resumed_at = time.monotonic(), self.fraction
         for module in self.seam.trained_modules(self.network):
@@ -61,7 +62,7 @@ class Trainer:
             self._update(loss)
             elapsed = (time.monotonic() - started) / max(deadline - started, 1e-6)
             by_clock = resumed_at + (1 - resumed_at) * elapsed if deadline < math.inf else 0
-            self.fraction = self.team.agree(min(1.0, max(len(self.losses) / steps, by_clock)))
+            self.fraction = self.team.agree(min(1.0, max(len(self.losses) / self.plan.steps, by_clock)))
             yield self.losses[-1]
 
     def finish(self) -> None:

@@ -16,7 +16,7 @@ from .seam import Seam
 
 ADAM_RATE = 4e-3
 MUON_RATE = 18e-3  # the root mean square of a step is a fifth of this
-TRUNK_RATE = 0.05  # the same, as a share of each row's own root mean square
+TRUNK_RATE = 0.06  # the same, as a share of each row's own root mean square
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
 
@@ -57,13 +57,19 @@ def orthogonalized(matrices: Tensor) -> Tensor:
     return x
 
 
-def build_optimizers(network: Network, seam: Seam) -> list[torch.optim.Optimizer]:
-    """Unfreeze what trains above the seam, and return its optimisers."""
+def build_optimizers(network: Network, seam: Seam, keep_kernels: bool) -> list[torch.optim.Optimizer]:
+    """Unfreeze what trains above the seam, and return its optimisers.
+
+    `keep_kernels` leaves the neck's depthwise kernels frozen, which saves a tenth of each step.
+    """
     trained = nn.ModuleList(seam.trained_modules(network))
     tuned = nn.ModuleList(seam.tuned_layers(network))
     network.requires_grad_(False)
     trained.requires_grad_(True)
     tuned.requires_grad_(True)
+    for layer in trained.modules():
+        if keep_kernels and isinstance(layer, nn.Conv2d) and layer.groups > 1:
+            layer.requires_grad_(False)
 
     outputs = [branch.get_submodule("output") for branch in network.head.children()]
     matrices = {
@@ -71,7 +77,7 @@ def build_optimizers(network: Network, seam: Seam) -> list[torch.optim.Optimizer
         for layer in trained.modules()
         if isinstance(layer, nn.Conv2d) and layer.groups == 1 and layer not in outputs
     }
-    rest = [weight for weight in trained.parameters() if weight not in matrices]
+    rest = [weight for weight in trained.parameters() if weight.requires_grad and weight not in matrices]
     muon = Muon(
         [
             {"params": list(matrices), "weight_decay": WEIGHT_DECAY},

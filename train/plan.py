@@ -30,11 +30,11 @@ TUNING_COST = 2.3  # times the trunk's, on top of the neck's
 STEP_COST = 0.02  # the optimiser's, whatever the batch
 OVERHEAD_SECONDS = 8  # imports, compiling, scoring and the report
 
-SMALL_BOX_PIXELS = 36  # what a small box should measure in the input
-FINE_GRID_BELOW = 56  # pixels of a small box
+SMALL_BOX_PIXELS = 37  # what a small box should measure in the input
+FINE_GRID_BELOW = 26  # pixels of a small box
 MAX_SIZE = 640
 TUNE_FROM = 2800  # views trained on
-WARM_RATE = 0.55  # a trained neck takes smaller steps than a new one
+WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
@@ -49,6 +49,7 @@ class Plan:
     batch: int
     steps: int
     rate: float  # times the optimisers' learning rates
+    keep_kernels: bool  # in a short run, more steps are worth more than new depthwise kernels
     closing_seconds: float  # kept back for scoring and the report
 
     def describe(self, grid_size: int) -> str:
@@ -73,14 +74,18 @@ def make_plan(
 
     small = _small_box(photos)
     size = recipe.size or _input_size(base, small, passes=budget / count / (costs.trunk + 4 * costs.neck))
-    fine_grid = small * size < FINE_GRID_BELOW if recipe.fine_grid is None else recipe.fine_grid
-    if recipe.head_only or not recipe.neck:  # a new neck layer would stay untrained
-        fine_grid = base.config.fine_grid and recipe.neck
-    area = (size / 320) ** 2
-    costs = Costs(costs.trunk * area, costs.neck * area * (FINE_GRID_COST if fine_grid else 1))
-    closing = 2 + (2 * held + 16) * costs.trunk / min(speed, 2)
-
+    costs = Costs(*(cost * (size / 320) ** 2 for cost in costs))
+    closing = 2 + (1.3 * held + 16) * costs.trunk / min(speed, 2)
     seam = _seam(base, recipe, count, budget / (costs.neck + TUNING_COST * costs.trunk))
+
+    # The fine grid's layers are new, so in a short run they pay only for very small boxes.
+    fine_grid = small * size < FINE_GRID_BELOW * (2 if seam.tune_trunk else 1)
+    if recipe.head_only or not recipe.neck:
+        fine_grid = base.config.fine_grid and recipe.neck
+    elif recipe.fine_grid is not None:
+        fine_grid = recipe.fine_grid
+    if fine_grid:
+        costs = Costs(costs.trunk, costs.neck * FINE_GRID_COST)
     if seam.tune_trunk:
         costs = Costs(0.5 * costs.trunk, costs.neck + TUNING_COST * costs.trunk)
     elif seam.head_only or not recipe.neck:
@@ -91,13 +96,15 @@ def make_plan(
     views = recipe.views or int(np.clip(round(views), 1, MAX_VIEWS))
     training = max(budget - views * count * costs.trunk, budget / 2)
     batch = recipe.batch or (
-        4 if training / costs.neck < 2500 else 8 if training / costs.neck < 20_000 else 16
+        4 if training / costs.neck < 1500 else 8 if training / costs.neck < 20_000 else 16
     )
     most = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
     expected = recipe.steps or min(most, math.ceil(training / (batch * costs.neck + STEP_COST)))
-    rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4) * (1 if recipe.trunk else WARM_RATE)
+    warm = recipe.neck and not (recipe.trunk or recipe.head_only)
+    rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4) * (WARM_RATE if warm else 1)
     steps = expected if recipe.steps or seconds is None else most
-    return Plan(size, fine_grid, seam, views, batch, steps, rate, closing)
+    keep_kernels = warm and bool(base.config.neck_width) and not (fine_grid or seam.tune_trunk)
+    return Plan(size, fine_grid, seam, views, batch, steps, rate, keep_kernels, closing)
 
 
 def _default_budget(count: int, costs: Costs) -> float:
@@ -117,7 +124,7 @@ def _input_size(base: Network, small: float, passes: float) -> int:
     """Enlarge the input until small boxes span a few cells, as far as the budget's `passes` bear it."""
     stride = base.trunk.strides[-1]
     least = 224 if len(base.trunk.strides) == 1 else 320
-    affordable = 320 * (1 + 0.19 * math.log(passes))
+    affordable = 320 * (1 + 0.26 * math.log(passes))
     return round(max(least, min(SMALL_BOX_PIXELS / small, affordable, MAX_SIZE)) / stride) * stride
 
 
