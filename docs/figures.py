@@ -35,7 +35,7 @@ def encoding_panel(anchor_size: tuple[float, float] | None, codecs: list[BoxCode
 
 
 panels = [
-    Detector.from_pretrained().detect(HERE.parent / "examples/cameraman.jpg").draw(grid=True),
+    Detector.from_pretrained().detect(HERE.parent / "examples/astronaut.jpg").draw(grid=True),
     encoding_panel(None, [BoxCodec("ltrb")]),
     encoding_panel((0.25, 0.35), [BoxCodec("centroid"), BoxCodec("corners"), BoxCodec("minmax")]),
 ]

@@ -20,6 +20,7 @@ from gridbox import Detector
 from gridbox.model import Config
 from gridbox.model.nms import Candidates, candidates, survivors
 from gridbox.model.tiles import merge_tiles, tile_windows
+from gridbox.train.scenes import draw_scene
 from gridbox.train.start import bare_base
 
 
@@ -179,9 +180,13 @@ def test_a_box_cut_by_a_seam_is_dropped():
     assert_close(merged.boxes, torch.tensor([[0, 0.2, 0.2, 1.0]]))
 
 
-def test_tiles_find_a_small_object(detector, astronaut):
-    large = Image.new("RGB", (4000, 2400), "gray")
-    large.paste(Image.open(astronaut).resize((200, 200)), (2500, 1300))
-    person = torch.tensor([[2508, 1306, 2643, 1500]])
-    assert not (box_iou(detector.detect(large).boxes, person) > 0.5).any()
-    assert (box_iou(detector.detect(large, tile=640).boxes, person) > 0.5).sum() == 1
+def test_tiles_find_each_small_object_once(shapes_model):
+    large, wanted = Image.new("RGB", (3000, 2000), (70, 70, 70)), []
+    for seed, corner in enumerate([(100, 50), (1300, 900), (2450, 1600)], start=2000):
+        scene, objects = draw_scene(seed)
+        large.paste(scene, corner)
+        wanted += [np.add(box, corner * 2) for _, box in objects]
+    model, wanted = Detector.from_pretrained(shapes_model), torch.tensor(np.array(wanted))
+    whole, tiled = (model.detect(large, tile=tile, across_labels=True) for tile in (None, 400))
+    assert (box_iou(whole.boxes, wanted) > 0.5).sum() < len(wanted) / 2
+    assert (box_iou(tiled.boxes, wanted) > 0.5).sum(dim=0).tolist() == [1] * len(wanted)

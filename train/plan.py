@@ -60,7 +60,7 @@ class Plan:
             if self.seam.tune_trunk
             else "neck and head"
         )
-        return f"{self.size} px, {grid_size}×{grid_size} grid, {self.views} views each, training {trains}"
+        return f"{self.size} px, {grid_size}×{grid_size} grid, {self.views} view(s) each, training {trains}"
 
 
 def make_plan(

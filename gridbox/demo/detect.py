@@ -40,7 +40,7 @@ def upload_box(**options: Any) -> gr.Image:
     """Return an image input that hands over the file as it came, for our own loader to read or refuse."""
     box = gr.Image(type="filepath", image_mode=None, **options)
     # Not a subclass: for each of those, Gradio writes a stub file beside its source.
-    box.preprocess = lambda payload: payload and payload.path  # type: ignore[method-assign]
+    box.preprocess = lambda payload: payload.path if payload else None  # type: ignore[method-assign]
     return box
 
 
