@@ -63,7 +63,6 @@ def main() -> None:
     photos = sorted(options.photos.absolute().glob("*.jpg"))[-500:]
 
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
-        threads = torch.get_num_threads()
         yolo(PEER).save("peer.pt")
         peers = {"PyTorch": yolo("peer.pt")}
         for label, kind in (("ONNX Runtime", "onnx"), ("OpenVINO", "openvino")):
@@ -74,8 +73,8 @@ def main() -> None:
         sides |= {label: partial(peer.predict, imgsz=SIZE, device="cpu") for label, peer in peers.items()}
         for detect in sides.values():
             detect(photos[0])
-        torch.set_num_threads(threads)  # Ultralytics lowers it
 
+        print(f"{torch.get_num_threads()} threads\n")
         print("| work | gridbox-fast | YOLO26n | ratio |\n|---|---|---|---|")
         small = in_turns(sides, photos[:200])
         show("file to boxes, 500 px photo", small["Gridbox"], small["PyTorch"])

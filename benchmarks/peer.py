@@ -21,9 +21,13 @@ def yolo(model: str) -> Any:
     os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0", YOLO_CONFIG_DIR=str(settings))
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    # Ultralytics would lower the threads of its own process, and of every child: both sides get all cores.
+    os.environ.setdefault("OMP_NUM_THREADS", str(os.cpu_count()))
     import ultralytics
     import ultralytics.data.utils
+    import ultralytics.utils.torch_utils
 
+    ultralytics.utils.torch_utils.NUM_THREADS = int(os.environ["OMP_NUM_THREADS"])
     ultralytics.settings.update(sync=False)
     ultralytics.data.utils.check_font = lambda *_: None  # it would download one
     return ultralytics.YOLO(model)
@@ -32,10 +36,6 @@ def yolo(model: str) -> Any:
 def train(data: str, model: str, epochs: int, out: str) -> None:
     """Train with the default recipe, images in memory, and no validation between epochs."""
     network = yolo(model)
-    import torch
-
-    # Ultralytics leaves one core idle by default; the comparison gives both sides all of them.
-    network.add_callback("on_train_start", lambda _: torch.set_num_threads(os.cpu_count() or 1))
     network.train(
         data=data, epochs=epochs, imgsz=SIZE, batch=16, cache=True, val=False, plots=False, device="cpu",
         project=out, name="peer", exist_ok=True,

@@ -31,7 +31,6 @@ REFERENCE = {
 }
 REFERENCE_CALIBRATION = 80
 ROW = "| {set} | {run} | {images} | {setting} | {seed} | {seconds:.0f} | {ap:.1f} | {ap50:.1f} |"
-CALIBRATION = {"set": "bccd", "run": "yolo26n.yaml from scratch", "setting": "10 epochs"}
 
 
 def train_peer(
@@ -74,17 +73,16 @@ def medians(results: Path) -> list[dict[str, Any]]:
     ]
 
 
-def plot(rows: list[dict[str, Any]], path: Path) -> None:
+def plot(rows: list[dict[str, Any]], path: Path, calibration: float) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 3.3), layout="constrained")
-    scales = [row["seconds"] / REFERENCE_CALIBRATION for row in rows if CALIBRATION.items() <= row.items()]
     for axes, name in zip(figure.subplots(1, len(REFERENCE)), REFERENCE, strict=True):
         lines = defaultdict(list)
         for row in rows:
             if row["set"] == name and row["whole"]:
                 lines[row["run"]].append((row["seconds"], row["ap"]))
-        for scale in scales:
+        if scale := calibration / REFERENCE_CALIBRATION:
             lines["YOLOv5n pretrained (times scaled)"] = [
                 (seconds * scale, ap) for seconds, ap in REFERENCE[name]
             ]
@@ -118,6 +116,7 @@ def main() -> None:
         "--results", type=Path, default=HERE.parent / "runs/training.jsonl", help="runs are added to it"
     )
     parser.add_argument("--plot", type=Path)
+    parser.add_argument("--calibration", type=float, default=0, help="its seconds here, to plot YOLOv5n")
     options = parser.parse_args()
     options.results.parent.mkdir(exist_ok=True)
 
@@ -153,7 +152,7 @@ def main() -> None:
     for row in (rows := medians(options.results)):
         print(ROW.format(**row))
     if options.plot:
-        plot(rows, options.plot)
+        plot(rows, options.plot, options.calibration)
 
 
 if __name__ == "__main__":
