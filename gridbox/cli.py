@@ -140,7 +140,7 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     started = time.monotonic()
-    # Importing torch makes a million lasting objects; walking them, then and at exit, takes a second.
+    # Importing torch makes many lasting objects; walking them, then and at exit, slows every command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     options = vars(build_parser().parse_args(argv))
