@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from .names import Encoding
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_LABELS = 2000
 MAX_LABEL_LENGTH = 200
 MIN_INPUT_SIZE, MAX_INPUT_SIZE = 64, 1344
@@ -46,12 +46,14 @@ class BoxEncoding(Section):
 class Config(Section):
     """Everything about a model but its weights."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2  # 1 has neither neck_context nor box_voting
     labels: tuple[Label, ...] = Field(default=("object",), min_length=1, max_length=MAX_LABELS)
     label_ids: dict[Label, int] = {}  # the training data's own ids, for COCO and YOLO output
     trunk: str = Field(default="mobilenetv3", pattern=r"^[\w.-]+$")
     neck_width: int = Field(default=96, ge=0, le=512)  # 0 leaves the neck out
+    neck_context: bool = False  # a half-size level, for a trunk that has none
     fine_grid: bool = False  # twice the cells along each side
+    box_voting: bool = False  # each cell's box is averaged with its neighbours' that agree
     preprocessing: Preprocessing = Preprocessing()
     encoding: BoxEncoding = BoxEncoding()
     threshold: float = Field(default=0.3, ge=0, le=1)

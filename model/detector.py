@@ -92,7 +92,7 @@ class Detector(Network, PyTorchModelHubMixin):
             predictors = self._compiled[2] if self._compiled else {}
             if streams not in predictors:
                 config, graph = self.config, Decoded(self).eval()
-                key = fingerprint(graph, config.preprocessing, config.encoding)
+                key = fingerprint(graph, config.preprocessing, config.encoding, config.box_voting)
                 predictors[streams] = Predictor(
                     config, fastest_runner(graph, config.preprocessing.size, key, streams)
                 )

@@ -67,11 +67,6 @@ def load_reduced(source: ImageSource, side: int | None = None) -> tuple[Image.Im
         return upright, header
 
 
-def stretch(image: Image.Image, size: int) -> np.ndarray:
-    """Return the (size, size, 3) uint8 pixels that the network sees."""
-    return np.array(image.resize((size, size), Image.Resampling.BILINEAR))
-
-
 def visible_files(folder: Path) -> list[Path]:
     """List the files under a folder, in order, without those that an operating system adds."""
     files, seen = [], set()

@@ -32,7 +32,9 @@ class Neck(nn.Module):
     The fine grid's block has a 3 x 3 kernel: on a CPU a 5 x 5's gradient costs ten times as much.
     """
 
-    def __init__(self, channels: Sequence[int], strides: Sequence[int], width: int, fine_grid: bool) -> None:
+    def __init__(
+        self, channels: Sequence[int], strides: Sequence[int], width: int, fine_grid: bool, context: bool
+    ) -> None:
         super().__init__()
         self.main = min(range(len(strides)), key=lambda level: abs(strides[level] - 16))
         self.channels = width * 2 // 3
@@ -47,6 +49,11 @@ class Neck(nn.Module):
             else:
                 lateral = projection(count, width, strides[self.main] // stride)
             self.laterals.append(lateral)
+        self.context = (
+            nn.Sequential(nn.AvgPool2d(2, ceil_mode=True), *(Block(width) for _ in range(4)))
+            if context
+            else None
+        )
         self.blocks = nn.Sequential(*(Block(width) for _ in range(3)), nn.BatchNorm2d(width))
         self.output = nn.Conv2d(width, self.channels * (4 if fine_grid else 1), 1)
         self.refine = Block(self.channels, kernel=3, expansion=1) if fine_grid else None
@@ -58,7 +65,10 @@ class Neck(nn.Module):
     def forward(self, levels: list[Tensor]) -> Tensor:
         """Return the (B, channels, S, S) map that the head reads."""
         first, *others = (lateral(level) for lateral, level in zip(self.laterals, levels, strict=True))
-        x = self.output(self.blocks(sum(others, first)))
+        x = sum(others, first)
+        if self.context:
+            x = x + F.interpolate(self.context(x), x.shape[2:])
+        x = self.output(self.blocks(x))
         if self.refine is None:
             return x
         x = F.pixel_shuffle(x, 2)

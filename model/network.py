@@ -9,6 +9,7 @@ from .config import Config
 from .head import Head
 from .neck import Neck, NoNeck
 from .trunks import Trunk, build_trunk
+from .voting import vote
 
 
 class Network(nn.Module):
@@ -25,7 +26,7 @@ class Network(nn.Module):
                 f"the stride of the {config.trunk} trunk"
             )
         self.neck: Neck | NoNeck = (
-            Neck(channels, strides, config.neck_width, config.fine_grid)
+            Neck(channels, strides, config.neck_width, config.fine_grid, config.neck_context)
             if config.neck_width
             else NoNeck(channels, strides)
         )
@@ -72,7 +73,8 @@ class Network(nn.Module):
         objectness = objectness.sigmoid()
         scores = objectness * label[0].softmax(dim=2) if label else objectness
         boxes = self.codec.decode(values, self.anchors)
-        return boxes, scores, objectness.reshape(-1, self.grid_size, self.grid_size)
+        objectness = objectness.reshape(-1, self.grid_size, self.grid_size)
+        return vote(boxes, objectness) if self.config.box_voting else boxes, scores, objectness
 
 
 def from_pixels(pixels: Tensor) -> Tensor:

@@ -10,9 +10,10 @@ from torch import Tensor
 from .boxes import to_normalized, to_pixels
 from .config import Config
 from .detections import Detections
-from .images import ImageSource, load_reduced, stretch
+from .images import ImageSource, load_reduced
 from .names import DEFAULT_OVERLAP
 from .nms import Candidates, candidates, survivors
+from .resizing import stretch
 from .runtime import Runner
 from .tiles import MIN_TILE, merge_tiles, tile_windows
 

@@ -12,7 +12,7 @@ from gridbox.model.network import from_pixels
 from gridbox.train import cache, features, read_dataset
 from gridbox.train.progress import silent
 from gridbox.train.seam import Seam
-from gridbox.train.views import make_view
+from gridbox.train.views import View
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 
@@ -42,15 +42,15 @@ def fill(detector, monkeypatch):
 def test_cached_features_equal_a_live_pass(detector, photos, seam, count):
     with features.cached_views(detector, seam, photos[:count], 2, silent) as views, torch.no_grad():
         batch = features.read_batch(views[:2], dict.fromkeys(photos[0].labels, 0), torch.device("cpu"))
-        made = [make_view(photos[0], load_reduced(photos[0].path, 320)[0], 320, number) for number in (0, 1)]
-        live = detector(from_pixels(torch.stack([torch.from_numpy(view.pixels) for view in made])))
+        made, image = [View(photos[0], 320, number) for number in (0, 1)], load_reduced(photos[0].path, 320)[0]
+        live = detector(from_pixels(torch.stack([torch.from_numpy(view.pixels(image)) for view in made])))
         cached = detector.head(seam.above(detector, batch.levels))
     tolerance = 0.1 if count == 30 and torch.cpu._is_avx512_bf16_supported() else 0.005
     assert all(
         (one - other).abs().mean() < tolerance * other.abs().mean()
         for one, other in zip(cached, live, strict=True)
     )
-    assert batch.boxes.tolist() == [box for view in made for box in view.boxes.tolist()]
+    assert batch.boxes.tolist() == [box for view in made for box in view.boxes()[0].tolist()]
 
 
 def test_only_what_changed_is_computed(fill, photos, tmp_path, own_cache):
@@ -58,12 +58,20 @@ def test_only_what_changed_is_computed(fill, photos, tmp_path, own_cache):
     assert fill(photos[:5]) == (0, 5)
     assert fill(photos[:15]) == (10, 15)
     assert fill(photos[:3], count=2) == (3, 6)
-    assert fill([replace(photos[0], boxes=photos[0].boxes + 1)]) == (1, 1)
     moved = shutil.copy(photos[0].path, tmp_path / "moved.jpg")
     assert fill([replace(photos[0], path=moved)]) == (0, 1)
     shutil.copy(photos[1].path, moved)
     assert fill([replace(photos[0], path=moved)]) == (1, 1)
     assert fill(photos[:2], seam=Seam(tune_trunk=True)) == (2, 2)
+
+
+def test_edited_labels_are_used_without_a_new_pass(detector, fill, photos):
+    fill(photos[:1])
+    edited = replace(photos[0], boxes=photos[0].boxes / 2)
+    assert fill([edited]) == (0, 1)
+    with features.cached_views(detector, Seam(), [edited], 1, silent) as views:
+        batch = features.read_batch(views, dict.fromkeys(edited.labels, 0), torch.device("cpu"))
+    torch.testing.assert_close(batch.boxes, torch.from_numpy(photos[0].normalized_boxes) / 2)
 
 
 def test_a_cut_off_file_is_computed_again(fill, photos, own_cache):

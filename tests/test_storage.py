@@ -51,7 +51,7 @@ def test_a_mistyped_folder_is_reported_as_one(name, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "upgrade Gridbox"),
+        ({"format_version": 3}, "upgrade Gridbox"),
         ({"labels": ["a", "b"]}, "another model"),
         ({"neck_width": 0}, "another model"),
         ({"trunk": "hf-hub:some/one"}, "trunk"),

@@ -22,7 +22,7 @@ from gridbox.train.loss import paired_iou
 from gridbox.train.optimizer import orthogonalized
 from gridbox.train.plan import make_plan
 from gridbox.train.scenes import write_scenes
-from gridbox.train.views import make_view
+from gridbox.train.views import View
 
 QUICK = {"size": 128, "views": 1, "steps": 12}
 
@@ -212,10 +212,12 @@ def test_a_view_keeps_its_boxes_on_their_objects(scenes, number):
     photo = Photo(
         scenes / "scene-0.jpg", 200, 100, np.array([[60.0, 20, 130, 70]]), ("a",), np.zeros(1, bool)
     )
-    view = make_view(photo, image, 160, number)
-    bright = np.pad(view.pixels.mean(axis=2) > 100, 3)
-    assert len(view.boxes) > 0
-    for x0, y0, x1, y1 in (view.boxes * 160).round().astype(int) + 3:
+    view = View(photo, 160, number)
+    bright, (boxes, _) = np.pad(view.pixels(image).mean(axis=2) > 100, 3), view.boxes()
+    assert len(boxes) > 0
+    middles = view.in_photo((boxes[:, :2] + boxes[:, 2:]) / 2) * [200, 100]
+    assert ((middles > [60, 20]) & (middles < [130, 70])).all()
+    for x0, y0, x1, y1 in (boxes * 160).round().astype(int) + 3:
         assert bright[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1].all()
         assert not bright[y0 - 2 : y1 + 2, [x0 - 2, x1 + 1]].any()
         assert not bright[[y0 - 2, y1 + 1], x0 - 2 : x1 + 2].any()

@@ -1,6 +1,5 @@
 """The cache pass, which runs the frozen part once per view, and batches read back from it."""
 
-import hashlib
 import logging
 import math
 import os
@@ -23,17 +22,18 @@ from gridbox.model.network import Network
 from gridbox.model.runtime import WORTH_COMPILING, eager_runner, fastest_runner, fingerprint
 from gridbox.model.threads import map_ahead
 
-from . import cache, views
+from . import cache
 from .data import Photo
 from .progress import Progress, Reporter
 from .seam import BelowSeam, Seam
+from .views import VERSION, View
 
 log = logging.getLogger(__name__)
 
 
 class CachedView(NamedTuple):
     path: Path
-    photo: Photo
+    view: View
 
 
 class Batch(NamedTuple):
@@ -60,7 +60,7 @@ def cached_views(
     A photo gets fewer if the pass would end after `deadline`, or the cache outgrow its limit.
     """
     frozen, settings = BelowSeam(network, seam), network.config.preprocessing
-    key = fingerprint(frozen, seam, settings, views.VERSION)
+    key = fingerprint(frozen, seam, settings, VERSION)
     run = eager_runner(frozen)
     view_bytes = sum(level.nbytes for level in run(np.zeros((1, settings.size, settings.size, 3), np.uint8)))
     fitting = cache.size_limit() // (view_bytes * len(photos))
@@ -85,9 +85,9 @@ def cached_views(
 
         def compute(photo: Photo) -> int:
             image, _ = load_reduced(photo.path, settings.size)
-            made = {n: views.make_view(photo, image, settings.size, n) for n in missing[photo] if n < allowed}
-            for number, view in made.items():
-                _write(paths[photo][number], view, run(view.pixels[None]))
+            made = {n: View(photo, settings.size, n).pixels(image) for n in missing[photo] if n < allowed}
+            for number, pixels in made.items():
+                _write(paths[photo][number], run(pixels[None]))
             return len(made)
 
         started, made_count = time.monotonic(), 0
@@ -98,30 +98,37 @@ def cached_views(
                 now = time.monotonic()
                 affordable = (deadline - now) * made_count / (now - started) / (len(todo) - done)
                 allowed = int(np.clip(affordable, 1, count))
-        yield [CachedView(path, photo) for photo in photos for path in paths[photo] if path.exists()]
+        yield [
+            CachedView(path, View(photo, settings.size, number))
+            for photo in photos
+            for number, path in enumerate(paths[photo])
+            if path.exists()
+        ]
+
+
+def read_levels(chosen: Sequence[CachedView], device: torch.device) -> list[Tensor]:
+    """Map the views' files into memory, and gather them as channels-last float32."""
+    stored = [safetensors.torch.load_file(cached.path) for cached in chosen]
+    return [
+        torch.stack([one[name] for one in stored]).to(device).float().permute(0, 3, 1, 2)
+        for name in sorted(stored[0])
+    ]
 
 
 def read_batch(chosen: Sequence[CachedView], classes: dict[str, int], device: torch.device) -> Batch:
-    """Map the views' files into memory, and gather them as channels-last float32."""
-    stored = [safetensors.torch.load_file(view.path) for view in chosen]
-    levels = [
-        torch.stack([one[name] for one in stored]).to(device).float().permute(0, 3, 1, 2)
-        for name in sorted(stored[0])
-        if name.startswith("level")
-    ]
+    boxes, objects = zip(*(cached.view.boxes() for cached in chosen), strict=True)
     rows = [
         (image, classes[view.photo.labels[index]], int(view.photo.ignored[index]))
-        for image, (view, one) in enumerate(zip(chosen, stored, strict=True))
-        for index in one["objects"].tolist()
+        for image, (_, view) in enumerate(chosen)
+        for index in objects[image].tolist()
     ]
     images, labels, ignored = torch.tensor(rows, dtype=torch.long, device=device).reshape(-1, 3).T
-    boxes = torch.cat([one["boxes"] for one in stored]).to(device)
-    return Batch(levels, boxes, images, labels, ignored.bool())
+    flat = torch.from_numpy(np.concatenate(boxes)).to(device)
+    return Batch(read_levels(chosen, device), flat, images, labels, ignored.bool())
 
 
 def _paths(folder: Path, photo: Photo, count: int) -> list[Path]:
-    name = hashlib.sha256(photo.digest.encode() + photo.boxes.tobytes()).hexdigest()[:32]
-    return [folder / f"{name}-{number}.safetensors" for number in range(count)]
+    return [folder / f"{photo.digest[:32]}-{number}.safetensors" for number in range(count)]
 
 
 def _touch(path: Path) -> bool:
@@ -137,8 +144,7 @@ def _touch(path: Path) -> bool:
         return False
 
 
-def _write(path: Path, view: views.View, levels: list[Tensor]) -> None:
+def _write(path: Path, levels: list[Tensor]) -> None:
     arrays = {f"level{i}": level[0].contiguous().numpy() for i, level in enumerate(levels)}
-    arrays |= {"boxes": np.ascontiguousarray(view.boxes), "objects": view.objects}
     with replacing(path) as draft:
         draft.write_bytes(safetensors.numpy.save(arrays))

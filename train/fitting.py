@@ -6,13 +6,14 @@ import math
 import os
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from gridbox.model.config import FORMAT_VERSION
 from gridbox.model.detector import Detector
 from gridbox.model.names import DEFAULT_MODEL
 from gridbox.model.runtime import fingerprint
@@ -24,7 +25,7 @@ from .features import cached_views
 from .loop import Trainer
 from .machine import keep_freed_memory, relative_speed, stop_requests
 from .output import Output
-from .plan import Plan, make_plan
+from .plan import make_plan
 from .progress import Progress, ProgressBars, Reporter, silent
 from .recipe import RECIPES, Recipe
 from .report import report_files
@@ -87,11 +88,11 @@ def fit(
         if recipe.single_class:
             train, held = ([photo.as_one_class("object") for photo in photos] for photos in (train, held))
 
-        detector, plan = _prepare(base, dataset, train, held, recipe, seconds, team)
+        trainer = _prepare(base, dataset, train, held, recipe, seconds, team)
+        detector, plan = trainer.network, trainer.plan
         tell(
             f"Training on {len(train)} images, validating on {len(held)}: {plan.describe(detector.grid_size)}"
         )
-        trainer = Trainer(detector, plan, recipe, team)
         run = fingerprint(
             detector, detector.config, recipe, plan, [(p.digest, p.boxes.tolist(), p.labels) for p in train]
         )
@@ -110,6 +111,8 @@ def fit(
                 raise Interrupted(f"{stopped}; the same command resumes.")
             scores = _calibrate(detector, held, report) if team.leads else None
         except BaseException:
+            if finished:
+                output.checkpoint(trainer.state())
             output.save(detector.files(), finished=False)
             raise
         detector.config = team.agree(detector.config)
@@ -133,8 +136,8 @@ def _prepare(
     recipe: Recipe,
     seconds: float | None,
     team: Team,
-) -> tuple[Detector, Plan]:
-    """Choose the sizes of things, and build the detector that training starts from."""
+) -> Trainer:
+    """Choose the sizes of things, and build the detector that training starts from, in its trainer."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
         if recipe.trunk:
@@ -148,15 +151,17 @@ def _prepare(
         present = count_labels(train)
         labels = ["object"] if recipe.single_class else [label for label in dataset.labels if present[label]]
         config = start.config.replace(
+            format_version=FORMAT_VERSION,
             labels=labels,
             label_ids={label: dataset.label_ids[label] for label in labels if label in dataset.label_ids},
             neck_width=(start.config.neck_width or 96) if recipe.neck else 0,
             fine_grid=plan.fine_grid,
+            box_voting=recipe.assignment == "quality",
             preprocessing=start.config.preprocessing.replace(size=plan.size),
             threshold=0.3,
             metrics={},
         )
-        return starting_detector(start, config, train, recipe, warm=not recipe.trunk).to(team.device), plan
+        return Trainer(starting_detector(start, config, train, recipe).to(team.device), plan, recipe, team)
 
 
 def _train(
@@ -164,11 +169,10 @@ def _train(
 ) -> bool:
     """Cache and train, and return whether the run came to its end."""
     team, plan, now = trainer.team, trainer.plan, time.monotonic()
-    cache_deadline = now + CACHE_SHARE * (deadline - now)
+    photos, cache_deadline = team.share(photos), now + CACHE_SHARE * (deadline - now)
     with (
-        cached_views(
-            trainer.network, plan.seam, team.share(photos), plan.views, report, cache_deadline
-        ) as views,
+        trainer.teacher.looking_at(photos, report) if trainer.teacher else nullcontext(),
+        cached_views(trainer.network, plan.seam, photos, plan.views, report, cache_deadline) as views,
         stop_requests() as stop,
     ):
         checkpointed = time.monotonic()
@@ -178,7 +182,7 @@ def _train(
             except KeyboardInterrupt:
                 stop.set()
             stopping = team.agree(stop.is_set()) and trainer.fraction < 1
-            if stopping or trainer.fraction >= 1 or time.monotonic() > checkpointed + CHECKPOINT_SECONDS:
+            if stopping or time.monotonic() > checkpointed + CHECKPOINT_SECONDS:
                 output.checkpoint(trainer.state())
                 checkpointed = time.monotonic()
             if stopping:

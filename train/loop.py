@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from gridbox.model.network import Network
+from gridbox.model.detector import Detector
 
 from .features import CachedView, read_batch
 from .loss import DetectionLoss
@@ -18,6 +18,7 @@ from .machine import has_bf16
 from .optimizer import build_optimizers
 from .plan import Plan
 from .recipe import Recipe
+from .teacher import Teacher
 from .team import Team
 
 WARM_UP = 0.03  # share of the run
@@ -28,15 +29,14 @@ AVERAGE_OVER = 0.03  # share of the steps so far that the averaged weights look 
 class Trainer:
     """Trains what lies above the seam. `state` and `restore` carry a run over an interruption."""
 
-    def __init__(self, network: Network, plan: Plan, recipe: Recipe, team: Team) -> None:
+    def __init__(self, network: Detector, plan: Plan, recipe: Recipe, team: Team) -> None:
         self.network, self.plan, self.recipe, self.team = network, plan, recipe, team
-        self.seam = seam = plan.seam
         self.loss = DetectionLoss(network, recipe)
-        self.optimizers = build_optimizers(network, seam, plan.keep_kernels)
-        self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
-        self.rates = [plan.rate * group["lr"] for group in self.groups]
-        self.weights = [weight for group in self.groups for weight in group["params"]]
-        buffers = [buffer for module in seam.trained_modules(network) for buffer in module.buffers()]
+        self.teacher = Teacher(network.trunk.channels).to(network.device) if recipe.teacher else None
+        self.trained = nn.ModuleList(filter(None, [*plan.seam.trained_modules(network), self.teacher]))
+        self.optimizers = build_optimizers(network, self.trained, plan)
+        self.weights = [weight for group in self._groups() for weight in group["params"]]
+        buffers = list(self.trained.buffers())
         self.counters = [buffer for buffer in buffers if not buffer.is_floating_point()]
         self.live = [tensor.detach() for tensor in (*self.weights, *buffers) if tensor.is_floating_point()]
         self.averaged = [tensor.clone() for tensor in self.live]
@@ -52,13 +52,16 @@ class Trainer:
         )
         batches = itertools.islice(batches, len(self.losses), None)
         started, resumed_at = time.monotonic(), self.fraction
-        for module in self.seam.trained_modules(self.network):
-            module.train()
+        self.trained.train()
         while self.fraction < 1:
-            batch = read_batch(next(batches), classes, device)
+            chosen = next(batches)
+            batch = read_batch(chosen, classes, device)
             self._drop_channels(batch.levels)
             with torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False):
-                loss = self.loss(self.seam.above(self.network, batch.levels), batch)
+                levels = self.network.trunk.resume(batch.levels) if self.teacher else batch.levels
+                loss = self.loss(self.plan.seam.above(self.network, levels), batch)
+                if self.teacher:
+                    loss = loss + self.teacher(levels, chosen, len(self.losses))
             self._update(loss)
             elapsed = (time.monotonic() - started) / max(deadline - started, 1e-6)
             by_clock = resumed_at + (1 - resumed_at) * elapsed if deadline < math.inf else 0
@@ -85,11 +88,13 @@ class Trainer:
             tensor.copy_(saved)
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
-        self.groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
         self.fraction, self.losses = state["fraction"], state["losses"]
 
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self.optimizers for group in optimizer.param_groups]
+
     def _drop_channels(self, levels: list[Tensor]) -> None:
-        if self.seam.tune_trunk or self.seam.head_only:
+        if self.plan.seam.tune_trunk or self.plan.seam.head_only:
             return
         random = np.random.default_rng([self.recipe.seed, self.team.rank, len(self.losses)])
         for level in levels:
@@ -107,8 +112,8 @@ class Trainer:
         self.team.average_gradients(self.weights)
         torch.nn.utils.clip_grad_norm_(self.weights, 5.0, foreach=True)
         schedule = min(0.1 + self.fraction / WARM_UP, 1.0, 1.5 * (1 - self.fraction) + 0.01)
-        for group, rate in zip(self.groups, self.rates, strict=True):
-            group["lr"] = rate * schedule
+        for group in self._groups():
+            group["lr"] = group["peak"] * schedule
         for optimizer in self.optimizers:
             optimizer.step()
         self.losses.append(loss.item())

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from gridbox.model.network import Network
 
-from .seam import Seam
+from .plan import Plan
 
 ADAM_RATE = 4e-3
 MUON_RATE = 18e-3  # the root mean square of a step is a fifth of this
-TRUNK_RATE = 0.06  # the same, as a share of each row's own root mean square
+TRUNK_RATE = 0.018  # the same, as a share of each row's own root mean square
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
 
@@ -57,18 +57,17 @@ def orthogonalized(matrices: Tensor) -> Tensor:
     return x
 
 
-def build_optimizers(network: Network, seam: Seam, keep_kernels: bool) -> list[torch.optim.Optimizer]:
-    """Unfreeze what trains above the seam, and return its optimisers.
+def build_optimizers(network: Network, trained: nn.Module, plan: Plan) -> list[torch.optim.Optimizer]:
+    """Unfreeze `trained` and the trunk's tuned layers, and return their optimisers.
 
-    `keep_kernels` leaves the neck's depthwise kernels frozen, which saves a tenth of each step.
+    Each group's `peak` is its learning rate before the schedule.
     """
-    trained = nn.ModuleList(seam.trained_modules(network))
-    tuned = nn.ModuleList(seam.tuned_layers(network))
+    tuned = nn.ModuleList(plan.seam.tuned_layers(network))
     network.requires_grad_(False)
     trained.requires_grad_(True)
     tuned.requires_grad_(True)
     for layer in trained.modules():
-        if keep_kernels and isinstance(layer, nn.Conv2d) and layer.groups > 1:
+        if plan.keep_kernels and isinstance(layer, nn.Conv2d) and layer.groups > 1:
             layer.requires_grad_(False)
 
     outputs = [branch.get_submodule("output") for branch in network.head.children()]
@@ -80,14 +79,15 @@ def build_optimizers(network: Network, seam: Seam, keep_kernels: bool) -> list[t
     rest = [weight for weight in trained.parameters() if weight.requires_grad and weight not in matrices]
     muon = Muon(
         [
-            {"params": list(matrices), "weight_decay": WEIGHT_DECAY},
-            {"params": [layer.weight for layer in tuned], "lr": TRUNK_RATE, "relative": True},
+            {"params": list(matrices), "peak": MUON_RATE * plan.rate, "weight_decay": WEIGHT_DECAY},
+            {"params": [one.weight for one in tuned], "peak": TRUNK_RATE * plan.trunk_rate, "relative": True},
         ]
     )
+    peak = ADAM_RATE * plan.rate
     groups: list[dict[str, Any]] = [
-        {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": WEIGHT_DECAY},
-        {"params": [weight for weight in rest if weight.ndim == 1]},
-        {"params": [layer.bias for layer in tuned]},
+        {"params": [weight for weight in rest if weight.ndim > 1], "peak": peak, "weight_decay": WEIGHT_DECAY},
+        {"params": [weight for weight in rest if weight.ndim == 1], "peak": peak},
+        {"params": [layer.bias for layer in tuned], "peak": ADAM_RATE / 4 * plan.trunk_rate},
     ]
-    adam = torch.optim.AdamW(groups, lr=ADAM_RATE, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
+    adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
     return [muon, adam]

@@ -16,6 +16,7 @@ from gridbox.model.network import Network
 from .data import Photo, box_sizes, count_labels
 from .recipe import Recipe
 from .seam import Seam
+from .start import inherits_neck
 
 
 class Costs(NamedTuple):
@@ -34,7 +35,7 @@ SMALL_BOX_PIXELS = 37  # what a small box should measure in the input
 FINE_GRID_BELOW = 26  # pixels of a small box
 MAX_SIZE = 640
 TUNE_FROM = 2800  # views trained on
-WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one
+WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one, unless the photos are many
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
@@ -48,7 +49,8 @@ class Plan:
     views: int
     batch: int
     steps: int
-    rate: float  # times the optimisers' learning rates
+    rate: float  # times the learning rates of neck and head
+    trunk_rate: float  # the same for a tuned trunk
     keep_kernels: bool  # in a short run, more steps are worth more than new depthwise kernels
     closing_seconds: float  # kept back for scoring and the report
 
@@ -100,11 +102,12 @@ def make_plan(
     )
     most = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
     expected = recipe.steps or min(most, math.ceil(training / (batch * costs.neck + STEP_COST)))
-    warm = recipe.neck and not (recipe.trunk or recipe.head_only)
-    rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4) * (WARM_RATE if warm else 1)
+    warm = inherits_neck(base, recipe) and not recipe.head_only
+    trunk_rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4)
+    rate = trunk_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
     steps = expected if recipe.steps or seconds is None else most
-    keep_kernels = warm and bool(base.config.neck_width) and not (fine_grid or seam.tune_trunk)
-    return Plan(size, fine_grid, seam, views, batch, steps, rate, keep_kernels, closing)
+    keep_kernels = warm and not (fine_grid or seam.tune_trunk)
+    return Plan(size, fine_grid, seam, views, batch, steps, rate, trunk_rate, keep_kernels, closing)
 
 
 def _default_budget(count: int, costs: Costs) -> float:

@@ -22,6 +22,7 @@ class Recipe:
     size: int | None = None
     fine_grid: bool | None = None
     tune_trunk: bool | None = None  # cache the trunk's first stage, and train those above it
+    teacher: bool = False  # the tuned trunk also learns to predict DINOv2's features
     views: int | None = None
     batch: int | None = None
     steps: int | None = None
@@ -40,6 +41,8 @@ class Recipe:
             )
         if self.head_only and self.tune_trunk:
             raise ValueError("head_only freezes the trunk, so it cannot go with tune_trunk")
+        if self.teacher and not self.tune_trunk:
+            raise ValueError("the teacher teaches the trunk, so it needs tune_trunk")
         if self.seed < 0:
             raise ValueError(f"seed must not be negative, got {self.seed}")
 

@@ -23,20 +23,24 @@ MAX_MEASURED_BOXES = 20_000
 def bare_base(trunk_name: str, weights: str | None = None) -> Detector:
     """Return a pretrained trunk under an untrained neck and head."""
     trunk = build_trunk(trunk_name, Path(weights) if weights else True)
-    plain = len(trunk.strides) == 1  # a vision transformer: dear, so it gets a wide neck and few pixels
-    size = 224 if plain else 320 // trunk.strides[-1] * trunk.strides[-1]
+    plain = len(trunk.strides) == 1  # a vision transformer: dear, so it gets a wide neck
+    size = 336 if plain else 320 // trunk.strides[-1] * trunk.strides[-1]
     preprocessing = Preprocessing(size=size, mean=trunk.pixel_mean, std=trunk.pixel_std)
-    return Detector(
-        Config(trunk=trunk_name, neck_width=192 if plain else 96, preprocessing=preprocessing), trunk
+    config = Config(
+        trunk=trunk_name, neck_width=192 if plain else 96, neck_context=plain, preprocessing=preprocessing
     )
+    return Detector(config, trunk)
 
 
-def starting_detector(
-    base: Detector, config: Config, photos: Sequence[Photo], recipe: Recipe, warm: bool
-) -> Detector:
+def inherits_neck(base: Network, recipe: Recipe) -> bool:
+    """Tell whether the new neck starts from a trained one."""
+    return recipe.neck and not recipe.trunk and bool(base.config.neck_width)
+
+
+def starting_detector(base: Detector, config: Config, photos: Sequence[Photo], recipe: Recipe) -> Detector:
     """Build `config` on the base's trunk, with the box encoding measured on `photos`.
 
-    If `warm`, the neck and head take over as much of the base's as fits.
+    The neck and head take over as much of a trained base's as fits.
     """
     detector = Detector(config, base.trunk)
     encoding, typical = _measure_encoding(photos, detector.grid_size, recipe)
@@ -45,7 +49,7 @@ def starting_detector(
     with torch.no_grad():
         output.weight.mul_(0.1)
         output.get_parameter("bias").copy_(typical)
-        if warm and base.config.neck_width == config.neck_width:
+        if inherits_neck(base, recipe):
             _inherit(detector, base)
     return detector
 

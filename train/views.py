@@ -1,57 +1,81 @@
 """The fixed views of a photo that are cached: the plain one, then flips, zooms, shifts and tints.
 
-A view depends on its photo and its number alone, so one more photo or view leaves the rest valid.
+A view's pixels depend on the image and the view's number alone, so one more photo or view, or an
+edited label, leaves the cache valid.
 """
 
 import math
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from gridbox.model.images import stretch
+from gridbox.model.resizing import resized, stretch
 
 from .data import Photo, box_sizes
 
-VERSION = 1  # part of the cache's key: raise it when a view's pixels or boxes change
+VERSION = 2  # part of the cache's key: raise it when a view's pixels change
 ZOOM = (0.65, 1.5)
 MIN_VISIBLE = 0.25  # of a box's area; less than this is left unlabelled
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
-class View(NamedTuple):
-    pixels: np.ndarray  # (size, size, 3) uint8
-    boxes: np.ndarray  # (N, 4) normalised xyxy
-    objects: np.ndarray  # (N,) which of the photo's objects each box shows
+class Layout(NamedTuple):
+    """Copies of the photo, in pixels of the view before its flip. They repeat to leave no padding."""
+
+    width: int
+    height: int
+    corners: list[tuple[int, int]]
 
 
-def make_view(photo: Photo, image: Image.Image, size: int, number: int) -> View:
-    """Return view `number` of a photo, whose upright pixels at any scale are `image`."""
-    boxes, objects = photo.normalized_boxes, np.arange(len(photo.boxes))
-    if number == 0:
-        return View(stretch(image, size), boxes, objects)
+@dataclass(frozen=True)
+class View:
+    photo: Photo
+    size: int
+    number: int
 
-    random = np.random.default_rng([int(photo.digest[:15], 16), number])
-    zoom = math.exp(random.uniform(*np.log(ZOOM)))
-    squeeze = math.exp(random.uniform(-0.12, 0.12))
-    width, height = round(size * zoom * squeeze), round(size * zoom / squeeze)
-    tile = _tinted(image.resize((width, height), Image.Resampling.BILINEAR), random)
+    def pixels(self, image: Image.Image) -> np.ndarray:
+        """Return the (size, size, 3) uint8 view of `image`, the upright photo at any scale."""
+        if self.number == 0:
+            return stretch(image, self.size)
+        width, height, corners = self._layout()
+        tile = _tinted(Image.fromarray(resized(image, width, height)), self._random(1))
+        canvas = Image.new("RGB", (self.size, self.size))
+        for corner in corners:
+            canvas.paste(tile, corner)
+        return np.array(canvas.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if self.number % 2 else canvas)
 
-    # Where the photo does not fill the view it repeats, so that no pixel is spent on padding.
-    canvas = Image.new("RGB", (size, size))
-    corners = list(product(_offsets(width, size, random), _offsets(height, size, random)))
-    for corner in corners:
-        canvas.paste(tile, corner)
-    boxes = np.concatenate([boxes * ([width, height] * 2) + corner * 2 for corner in corners]) / size
-    objects = np.tile(objects, len(corners))
-    if number % 2:
-        canvas = canvas.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        boxes = boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+    def boxes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return (N, 4) normalised xyxy boxes, and (N,) which of the photo's objects each shows."""
+        width, height, corners = self._layout()
+        scaled = self.photo.normalized_boxes * ([width, height] * 2)
+        boxes = np.concatenate([scaled + corner * 2 for corner in corners]) / self.size
+        if self.number % 2:
+            boxes = boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+        clipped = boxes.clip(0, 1)
+        visible = np.flatnonzero((box_sizes(clipped) / box_sizes(boxes)) ** 2 >= MIN_VISIBLE)
+        return clipped[visible].astype(np.float32), visible % max(1, len(scaled))
 
-    clipped = boxes.clip(0, 1)
-    visible = (box_sizes(clipped) / box_sizes(boxes)) ** 2 >= MIN_VISIBLE
-    return View(np.array(canvas), clipped[visible].astype(np.float32), objects[visible])
+    def in_photo(self, points: np.ndarray) -> np.ndarray:
+        """Return the normalised places in the photo that (..., 2) normalised xy points of the view show."""
+        width, height, corners = self._layout()
+        points = points * [-1, 1] + [1, 0] if self.number % 2 else points
+        return (points * self.size - corners[0]) / [width, height] % 1
+
+    def _layout(self) -> Layout:
+        if self.number == 0:
+            return Layout(self.size, self.size, [(0, 0)])
+        random = self._random(0)
+        zoom = math.exp(random.uniform(*np.log(ZOOM)))
+        squeeze = math.exp(random.uniform(-0.12, 0.12))
+        width, height = round(self.size * zoom * squeeze), round(self.size * zoom / squeeze)
+        corners = product(_offsets(width, self.size, random), _offsets(height, self.size, random))
+        return Layout(width, height, list(corners))
+
+    def _random(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([int(self.photo.digest[:15], 16), self.number, stream])
 
 
 def _offsets(length: int, size: int, random: np.random.Generator) -> range:
