@@ -132,6 +132,7 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
     group.add_argument("--neck", action=switch)
     group.add_argument("--fine-grid", action=switch, help="twice the cells along each side")
     group.add_argument("--tune-trunk", action=switch, help="train the trunk's upper stages too")
+    group.add_argument("--teacher", action=switch, help="the tuned trunk learns from DINOv2 as well")
     group.add_argument("--size", type=int, metavar="PX", help="the network's input side")
     group.add_argument("--views", type=int, metavar="N", help="cached views of each image")
     group.add_argument("--batch", type=int, metavar="N")

@@ -35,12 +35,18 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """Return the head's raw maps for (B, 3, size, size) RGB images in 0-1."""
-        return self.head(self.neck(self.trunk(self.normalize(images))))
+        return self.maps(self.normalize(images.permute(0, 2, 3, 1), white=1))
 
-    def normalize(self, images: Tensor) -> Tensor:
-        settings = self.config.preprocessing
-        mean, std = (images.new_tensor(v).view(1, 3, 1, 1) for v in (settings.mean, settings.std))
-        return (images - mean) / std
+    def maps(self, normalized: Tensor) -> tuple[Tensor, ...]:
+        return self.head(self.neck(self.trunk(normalized)))
+
+    def normalize(self, pixels: Tensor, white: int = 255) -> Tensor:
+        """Turn (B, H, W, 3) pixels into the (B, 3, H, W) values that the trunk was trained on."""
+        settings, width = self.config.preprocessing, int(pixels.shape[2])
+        # By whole rows: three values at a time, a compiled network takes a twentieth longer.
+        rows = pixels.flatten(2) if pixels.is_floating_point() else pixels.flatten(2).float()
+        mean, std = (white * rows.new_tensor(values * width) for values in (settings.mean, settings.std))
+        return ((rows - mean) / std).view(-1, int(pixels.shape[1]), width, 3).permute(0, 3, 1, 2)
 
     @property
     def labels(self) -> list[str]:
@@ -77,11 +83,6 @@ class Network(nn.Module):
         return vote(boxes, objectness) if self.config.box_voting else boxes, scores, objectness
 
 
-def from_pixels(pixels: Tensor) -> Tensor:
-    """Turn (B, H, W, 3) uint8 pixels into (B, 3, H, W) images in 0-1."""
-    return pixels.permute(0, 3, 1, 2).float() / 255
-
-
 class Decoded(nn.Module):
     """uint8 pixels in, `Network.decode`'s result out: the graph that is compiled and exported."""
 
@@ -90,4 +91,4 @@ class Decoded(nn.Module):
         self.network = network
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.network.decode(self.network(from_pixels(pixels)))
+        return self.network.decode(self.network.maps(self.network.normalize(pixels)))

@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import io
 import logging
+import operator
 import os
 import sys
 import threading
@@ -140,12 +141,13 @@ class WeightWatch:
         tables: list[dict[str, Any]] = []
         for part in module.modules():
             tables += filter(None, [part._modules, part._parameters, part._buffers])
-        self.slots = [(table, name, value) for table in tables for name, value in table.items()]
-        self.tensors = [value for _, _, value in self.slots if isinstance(value, Tensor)]
+        slots = [(table, name, value) for table in tables for name, value in table.items()]
+        self.tables, self.names, self.values = zip(*slots, strict=True)
+        self.tensors = [value for value in self.values if isinstance(value, Tensor)]
         for tensor in self.tensors:
             with suppress(RuntimeError):  # shared memory takes no mark, and always counts as changed
                 torch._lazy_clone(tensor)
 
     def changed(self) -> bool:
-        replaced = any(table.get(name) is not value for table, name, value in self.slots)
+        replaced = any(map(operator.is_not, map(dict.get, self.tables, self.names), self.values))
         return replaced or not all(map(torch._C._is_cow_tensor, self.tensors))  # type: ignore[attr-defined]

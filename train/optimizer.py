@@ -85,7 +85,11 @@ def build_optimizers(network: Network, trained: nn.Module, plan: Plan) -> list[t
     )
     peak = ADAM_RATE * plan.rate
     groups: list[dict[str, Any]] = [
-        {"params": [weight for weight in rest if weight.ndim > 1], "peak": peak, "weight_decay": WEIGHT_DECAY},
+        {
+            "params": [weight for weight in rest if weight.ndim > 1],
+            "peak": peak,
+            "weight_decay": WEIGHT_DECAY,
+        },
         {"params": [weight for weight in rest if weight.ndim == 1], "peak": peak},
         {"params": [layer.bias for layer in tuned], "peak": ADAM_RATE / 4 * plan.trunk_rate},
     ]

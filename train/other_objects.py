@@ -16,7 +16,6 @@ from tqdm import tqdm
 
 from gridbox.model.files import replacing
 from gridbox.model.images import load_image
-from gridbox.model.network import from_pixels
 from gridbox.model.resizing import stretch
 from gridbox.model.runtime import fastest_runner, fingerprint
 from gridbox.model.threads import map_ahead
@@ -45,7 +44,7 @@ class Detr(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 1, 3, 1, 1)
-        found = self.net((from_pixels(pixels) - mean) / std)
+        found = self.net((pixels.permute(0, 3, 1, 2) / 255 - mean) / std)
         return box_convert(found.pred_boxes, "cxcywh", "xyxy"), found.logits.softmax(dim=2)[..., :-1]
 
 

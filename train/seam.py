@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from gridbox.model.network import Network, from_pixels
+from gridbox.model.network import Network
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class BelowSeam(nn.Module):
         self.depth = 1 if seam.tune_trunk else None
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        levels = self.trunk(self.normalize(from_pixels(pixels)), self.depth)
+        levels = self.trunk(self.normalize(pixels), self.depth)
         if self.neck is not None:
             levels = [self.neck(levels)]
         limit = torch.finfo(torch.float16).max

@@ -118,10 +118,9 @@ class DetectTab:
         if photo is None:
             return None, None
         try:
+            detector = self.models.get(model, workspace)
             with _looking:
-                found = self.models.get(model, workspace).detect(
-                    photo, SCORE_FLOOR, overlap=1, tile=_tile(photo, tile)
-                )
+                found = detector.detect(photo, SCORE_FLOOR, overlap=1, tile=_tile(photo, tile))
                 preview = "data:image/jpeg;base64," + base64.b64encode(preview_jpeg(photo, 2048)).decode()
         except USER_ERRORS as error:
             return None, {"error": visitor_message(error)}
