@@ -11,7 +11,6 @@ from gridbox.model.images import load_reduced
 from gridbox.train import cache, features, read_dataset
 from gridbox.train.progress import silent
 from gridbox.train.seam import Seam
-from gridbox.train.views import View
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 
@@ -41,10 +40,8 @@ def fill(detector, monkeypatch):
 def test_cached_features_equal_a_live_pass(detector, photos, seam, count):
     with features.cached_views(detector, seam, photos[:count], 2, silent) as views, torch.no_grad():
         batch = features.read_batch(views[:2], dict.fromkeys(photos[0].labels, 0), torch.device("cpu"))
-        made, image = (
-            [View(photos[0], 320, number) for number in (0, 1)],
-            load_reduced(photos[0].path, 320)[0],
-        )
+        made = [cached.view for cached in views[:2]]
+        image, _ = load_reduced(photos[0].path, made[0].size)
         pixels = torch.stack([torch.from_numpy(view.pixels(image)) for view in made])
         live = detector(pixels.permute(0, 3, 1, 2) / 255)
         cached = detector.head(seam.above(detector, batch.levels))

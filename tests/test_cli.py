@@ -113,8 +113,8 @@ def test_the_onnx_example_matches_detect_without_torch(cli, detector, cat, tmp_p
     assert cli("export", "--out", tmp_path / "m.onnx").code == 0
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == detector.labels
-    outputs = session.run(None, {"pixels": np.zeros((3, 320, 320, 3), np.uint8)})
-    assert [output.shape for output in outputs] == [(3, 400, 4), (3, 400, 20), (3, 20, 20)]
+    outputs = session.run(None, {"pixels": np.zeros((3, 288, 288, 3), np.uint8)})
+    assert [output.shape for output in outputs] == [(3, 324, 4), (3, 324, 21), (3, 18, 18)]
 
     Image.open(ROOT / "examples/cameraman.jpg").crop((0, 0, 380, 512)).save(tmp_path / "tall.png")
     for photo in (cat, tmp_path / "tall.png"):

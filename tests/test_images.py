@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from gridbox.model.images import load_image, load_reduced, read_header
+from gridbox.model.resizing import stretch
 
 
 def distance(first, second):
@@ -95,3 +96,10 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
 def test_a_channels_first_array_is_refused():
     with pytest.raises(ValueError, match=r"\(3, 50, 60\)"):
         load_image(np.zeros((3, 50, 60), np.uint8))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (7, 500), (288, 288), (500, 375), (1300, 40)])
+def test_resizing_is_within_a_step_of_pillow(size):
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), dtype=np.uint8))
+    wanted = np.asarray(image.resize((288, 288), Image.Resampling.BILINEAR), dtype=int)
+    assert np.abs(stretch(image, 288) - wanted).max() <= 1

@@ -29,9 +29,10 @@ def test_round_trip_is_exact_and_silent(detector, folder, capsys):
     assert capsys.readouterr().out == ""
 
 
-def test_format_version_1_still_opens(cat):
-    found = Detector.from_pretrained(FIXTURES / "format-1").detect(cat)
-    expected = json.loads((FIXTURES / "format-1.json").read_text())["detections"]
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_version_still_opens(cat, version):
+    found = Detector.from_pretrained(FIXTURES / f"format-{version}").detect(cat)
+    expected = json.loads((FIXTURES / f"format-{version}.json").read_text())["detections"]
     assert found.labels == [item["label"] for item in expected]
     assert_close(found.boxes, torch.tensor([item["box"] for item in expected]), atol=0.1, rtol=0)
     assert_close(found.scores, torch.tensor([item["score"] for item in expected]), atol=1e-3, rtol=0)
@@ -102,7 +103,7 @@ def test_a_kill_at_any_step_of_saving_leaves_a_whole_model(detector, folder, tmp
         monkeypatch.setattr(os, name, after_a_copy)
     Detector(Config()).save_pretrained(folder)
     monkeypatch.undo()
-    assert [len(Detector.from_pretrained(moment).labels) for moment in moments] == [20, 1, 1, 1]
+    assert [len(Detector.from_pretrained(moment).labels) for moment in moments] == [21, 1, 1, 1]
     detector.save_pretrained(moments[2])
     assert Detector.from_pretrained(moments[2]).config == detector.config
 

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -155,6 +156,20 @@ def test_one_image_trains_and_the_report_advises_as_text(tmp_path):
     assert "not scored" in page
 
 
+def test_a_model_of_format_version_1_can_be_the_base(scenes, tmp_path):
+    fit(scenes, tmp_path, base=ROOT / "tests/fixtures/format-1", **QUICK)
+    config = Detector.from_pretrained(tmp_path).config
+    assert (config.format_version, config.box_voting, config.trunk) == (2, True, "lcnet_035")
+
+
+def test_validation_data_with_other_labels_is_refused_before_training(scenes, new_scenes, tmp_path):
+    val, seen = shutil.copytree(new_scenes, tmp_path / "val"), []
+    (val / "labels.json").write_text((val / "labels.json").read_text().replace('"name": "', '"name": "old '))
+    with pytest.raises(ValueError, match=r"old circle.*none of the model's"):
+        fit(scenes, tmp_path / "model", val=val, progress=seen.append, **QUICK)
+    assert not seen
+
+
 def test_no_boxes_is_an_error_and_leaves_no_folder(scenes, tmp_path):
     data = shutil.copytree(scenes, tmp_path / "data")
     (data / "labels.json").write_text(
@@ -203,6 +218,13 @@ def test_the_plan_follows_boxes_and_budget(detector):
     assert (plan(3, 60).size > 320, plan(3, 60).fine_grid) == (True, True)
     assert plan(50, 20).views < plan(50, 60).views
     assert (plan(50, 30).seam.tune_trunk, plan(50, 900).seam.tune_trunk) == (False, True)
+
+
+def test_only_a_trained_neck_takes_small_steps(detector):
+    photos = [Photo(None, 100, 100, np.array([[0, 0, 50, 50]]), ("a",), np.zeros(1, bool))] * 300
+    neckless = Detector(detector.config.replace(neck_width=0))
+    trained, new = (make_plan(base, photos, 30, Recipe(), 60, speed=1) for base in (detector, neckless))
+    assert (trained.rate < new.rate, trained.keep_kernels, new.keep_kernels) == (True, True, False)
 
 
 @given(st.integers(0, 500))

@@ -8,8 +8,8 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -60,8 +60,8 @@ def make_room(folder: Path, keep: Collection[Path], missing_bytes: int) -> None:
         return
     idle = [other for other in folders if _holders(other) <= (other == folder)]
     for _, size, path in sorted(_files(idle)):
-        if excess > 0 and path not in keep:
-            path.unlink(missing_ok=True)
+        if excess > 0 and Path(path) not in keep:
+            Path(path).unlink(missing_ok=True)
             excess, spare = excess - size, spare + size
     if missing_bytes > spare:
         raise OSError(
@@ -92,11 +92,13 @@ def _holders(folder: Path) -> int:
     return count
 
 
-def _files(folders: Collection[Path] | Iterator[Path]) -> Iterator[tuple[float, int, Path]]:
-    """Yield the last use, size and path of each file."""
+def _files(folders: Iterable[Path]) -> Iterator[tuple[float, int, str]]:
+    """Yield the last use, size and path of each file. There can be 100,000, too many for pathlib."""
     for folder in folders:
-        for path in folder.rglob("*"):
-            with suppress(FileNotFoundError):  # another run may evict it meanwhile
-                if path.suffix not in ("", ".lock"):
-                    status = path.stat()
-                    yield status.st_mtime, status.st_size, path
+        for parent, _, names in os.walk(folder):
+            for path in (f"{parent}{os.sep}{name}" for name in names if not name.endswith(".lock")):
+                try:
+                    status = os.stat(path)
+                except FileNotFoundError:  # another run may evict it meanwhile
+                    continue
+                yield status.st_mtime, status.st_size, path

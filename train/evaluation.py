@@ -55,14 +55,7 @@ def evaluate(
     photos = (
         scoring_photos(read_dataset(data, images), split) if isinstance(data, str | os.PathLike) else data
     )
-    if detector.labels == ["object"]:
-        photos = [photo.as_one_class("object") for photo in photos]
-    labels = {label for photo in photos for label in photo.labels}
-    if labels and labels.isdisjoint(detector.labels):
-        raise ValueError(
-            f"the data's labels ({', '.join(sorted(labels)[:5])}) are none of the model's "
-            f"({', '.join(detector.labels[:5])}): choose the model that was trained on them"
-        )
+    photos = labelled_for(detector, photos)
 
     def detections() -> Iterable[Detections]:
         settings = detector.settings(SCORE_FLOOR, tile=tile)
@@ -72,6 +65,19 @@ def evaluate(
             yield found
 
     return score(photos, detections())
+
+
+def labelled_for(detector: Detector, photos: Sequence[Photo]) -> Sequence[Photo]:
+    """Return the photos with the labels that they are scored by, or say that the detector knows none."""
+    if detector.labels == ["object"]:
+        return [photo.as_one_class("object") for photo in photos]
+    labels = {label for photo in photos for label in photo.labels}
+    if labels and labels.isdisjoint(detector.labels):
+        raise ValueError(
+            f"the labels to score ({', '.join(sorted(labels)[:5])}) are none of the model's "
+            f"({', '.join(detector.labels[:5])}): give a model and data that go together"
+        )
+    return photos
 
 
 def score(photos: Sequence[Photo], detections: Iterable[Detections]) -> Scores:

@@ -20,7 +20,7 @@ from gridbox.model.runtime import fingerprint
 
 from .data import Dataset, Photo, count_labels
 from .datasets import read_dataset
-from .evaluation import Scores, evaluate
+from .evaluation import Scores, evaluate, labelled_for
 from .features import cached_views
 from .loop import Trainer
 from .machine import keep_freed_memory, relative_speed, stop_requests
@@ -86,10 +86,11 @@ def fit(
         train, held = training_photos(dataset, read_dataset(val, images) if val else None, recipe.seed)
         tell("\n".join(dataset.summary()))
         if recipe.single_class:
-            train, held = ([photo.as_one_class("object") for photo in photos] for photos in (train, held))
+            train = [photo.as_one_class("object") for photo in train]
 
         trainer = _prepare(base, dataset, train, held, recipe, seconds, team)
         detector, plan = trainer.network, trainer.plan
+        held = list(labelled_for(detector, held))
         tell(
             f"Training on {len(train)} images, validating on {len(held)}: {plan.describe(detector.grid_size)}"
         )
