@@ -1,8 +1,6 @@
 """The command line's options and its errors. Nothing heavy is imported until a command runs."""
 
 import argparse
-import atexit
-import gc
 import io
 import logging
 import os
@@ -13,6 +11,7 @@ from collections.abc import Sequence
 from . import __version__
 from .errors import USER_ERRORS, explain
 from .model.names import BUNDLED_MODELS, DEFAULT_MODEL, DEFAULT_OVERLAP, DEFAULT_TILE, ENCODINGS
+from .startup import collect_garbage_less
 
 OUTPUT_FORMATS = ("image", "json", "coco", "yolo", "csv")
 MODEL_HELP = f"{', '.join(BUNDLED_MODELS)}, a model folder or a Hub id"
@@ -141,9 +140,7 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     started = time.monotonic()
-    # Importing torch makes many lasting objects; walking them, then and at exit, slows every command.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    collect_garbage_less()
     options = vars(build_parser().parse_args(argv))
     name = options.pop("command")
     if name == "train":

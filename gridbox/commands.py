@@ -9,6 +9,7 @@ from typing import Any
 from . import model as models
 from . import train as training
 from .model.names import cache_folder
+from .startup import import_without_compiler
 
 
 def run_demo(model: str, port: int | None) -> None:
@@ -26,6 +27,7 @@ def run_detect(
     overwrite: bool,
     **settings: Any,
 ) -> None:
+    import_without_compiler()
     from .batch import Job, find_inputs
 
     if (format or grid) and not out:
@@ -70,6 +72,7 @@ def run_eval(
 ) -> None:
     from .train.progress import ProgressBars
 
+    import_without_compiler()
     detector = models.Detector.from_pretrained(model)
     scores = training.evaluate(detector, data, split, images=images, tile=tile, report=ProgressBars())
     if output["json"]:
@@ -85,6 +88,7 @@ def run_eval(
 
 
 def run_export(model: str, out: str) -> None:
+    import_without_compiler()
     models.export_onnx(models.Detector.from_pretrained(model, device="cpu"), out)
     print(out)
 

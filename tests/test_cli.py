@@ -36,6 +36,13 @@ def test_help_imports_nothing_heavy():
     assert not any(name in ran.stderr for name in ("torch", "numpy", "gradio"))
 
 
+def test_detect_starts_without_the_compiler(cat):
+    command = [sys.executable, "-X", "importtime", "-m", "gridbox", "detect", cat]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(ran.stdout)["detections"][0]["label"] == "cat"
+    assert " torch._dynamo\n" not in ran.stderr
+
+
 def test_detect_prints_a_line_per_image(cli, photos):
     first, *others = cli("detect", *photos).lines
     assert (first["image"], first["width"], first["height"]) == (str(photos[0] / "photo.jpg"), 451, 300)
