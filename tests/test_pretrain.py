@@ -55,6 +55,14 @@ def test_stages_build_on_each_other_and_finished_ones_are_kept(scenes, tmp_path)
     torch.testing.assert_close(bundled.state_dict(), last.state_dict(), atol=1e-3, rtol=1e-3)
 
 
+def test_a_blend_lies_between_the_start_and_the_result(scenes, detector, tmp_path):
+    options = {"size": 96, "views": 1, "steps": 3, "fine_grid": False}
+    whole, blended = (fit(scenes, tmp_path / str(share), blend=share, **options) for share in (0, 0.4))
+    start, end, between = (model.neck.output.weight.cpu() for model in (detector, whole, blended))
+    assert not torch.equal(start, end)
+    torch.testing.assert_close(between, 0.4 * start + 0.6 * end)
+
+
 def test_the_teacher_is_learnt_from_and_not_saved(scenes, tmp_path):
     data = read_dataset(scenes)
     data.photos = data.photos[:4]

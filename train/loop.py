@@ -39,7 +39,7 @@ class Trainer:
         buffers = list(self.trained.buffers())
         self.counters = [buffer for buffer in buffers if not buffer.is_floating_point()]
         self.live = [tensor.detach() for tensor in (*self.weights, *buffers) if tensor.is_floating_point()]
-        self.averaged = [tensor.clone() for tensor in self.live]
+        self.starting, self.averaged = ([tensor.clone() for tensor in self.live] for _ in range(2))
         self.fraction = 0.0
         self.losses: list[float] = []
 
@@ -71,6 +71,7 @@ class Trainer:
     def finish(self) -> None:
         """Put the averaged weights, which are the best so far, into the network."""
         torch._foreach_copy_(self.live, self.averaged)
+        torch._foreach_lerp_(self.live, self.starting, self.recipe.blend)  # WiSE-FT: Wortsman et al., 2022
         self.network.eval().zero_grad()
         self.network.trunk.requires_grad_(False)
 

@@ -34,7 +34,7 @@ class Stage(NamedTuple):
 STAGES = {
     "gridbox-fast": [
         Stage(Recipe(trunk="mobilenetv3", size=320, views=8, batch=32, steps=6500, positives=7), False),
-        Stage(Recipe(tune_trunk=True, teacher=True, size=288, views=18, batch=32, steps=3700)),
+        Stage(Recipe(tune_trunk=True, teacher=True, size=288, views=18, batch=32, steps=3700, blend=0.4)),
     ],
     "gridbox-accurate": [Stage(Recipe(trunk="dinov2", size=336, views=2, batch=16, steps=2500))],
 }

@@ -23,6 +23,7 @@ class Recipe:
     fine_grid: bool | None = None
     tune_trunk: bool | None = None  # cache the trunk's first stage, and train those above it
     teacher: bool = False  # the tuned trunk also learns to predict DINOv2's features
+    blend: float = 0.0  # the share of the starting weights in the result, against overfitting
     views: int | None = None
     batch: int | None = None
     steps: int | None = None
@@ -43,6 +44,8 @@ class Recipe:
             raise ValueError("head_only freezes the trunk, so it cannot go with tune_trunk")
         if self.teacher and not self.tune_trunk:
             raise ValueError("the teacher teaches the trunk, so it needs tune_trunk")
+        if not 0 <= self.blend < 1:
+            raise ValueError(f"blend must be at least 0 and under 1, got {self.blend}")
         if self.seed < 0:
             raise ValueError(f"seed must not be negative, got {self.seed}")
 
