@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, nms
@@ -23,14 +24,16 @@ def candidates(boxes: Tensor, scores: Tensor, threshold: float) -> Candidates:
 
     `boxes` is (S*S, 4) and `scores` (S*S, K), as `Network.decode` gives them for one photo.
     """
-    cells, classes = (scores >= threshold).nonzero(as_tuple=True)
-    found = Candidates(boxes[cells].clamp(0, 1), scores[cells, classes], classes)
-    return found.take((found.boxes[:, 2:] > found.boxes[:, :2]).all(dim=1))
+    clipped, table = boxes.numpy().clip(0, 1), scores.numpy()  # on so few numbers, NumPy is quicker
+    cells, classes = np.divmod(np.flatnonzero(table >= threshold), table.shape[1])
+    has_area = (clipped[cells, 2:] > clipped[cells, :2]).all(axis=1)
+    cells, classes = cells[has_area], classes[has_area]
+    return Candidates(*map(torch.from_numpy, (clipped[cells], table[cells, classes], classes)))
 
 
 def survivors(found: Candidates, overlap: float, across_labels: bool) -> Tensor:
     """Return, best first, the index of each box whose IoU with every better one is at most `overlap`."""
-    if across_labels:
+    if across_labels or len(set(found.classes.tolist())) == 1:
         return nms(found.boxes, found.scores, overlap)
     return batched_nms(found.boxes, found.scores, found.classes, overlap)
 

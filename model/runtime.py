@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from .files import replacing
 from .names import cache_folder
 
-# (B, size, size, 3) uint8 pixels in, the module's outputs on the CPU out. Safe to call from threads.
+# (1, size, size, 3) uint8 pixels in, the module's outputs on the CPU out. Safe to call from threads.
 Runner = Callable[[np.ndarray], list[Tensor]]
 
 WORTH_COMPILING = 60  # photos at 320 px; fewer are done in PyTorch before compiling would pay
@@ -80,8 +80,7 @@ def fastest_runner(module: nn.Module, size: int, key: str, streams: int = 1, exa
     def run(pixels: np.ndarray) -> list[Tensor]:
         if not hasattr(local, "request"):
             local.request = compiled.create_infer_request()
-        results = [local.request.infer(one[None], share_inputs=True).to_tuple() for one in pixels]
-        return [torch.from_numpy(np.concatenate(parts)) for parts in zip(*results, strict=True)]
+        return list(map(torch.from_numpy, local.request.infer(pixels, share_inputs=True).to_tuple()))
 
     return run
 

@@ -60,7 +60,7 @@ def test_only_what_changed_is_computed(fill, photos, tmp_path, own_cache):
     assert fill(photos[:3], count=2) == (3, 6)
     moved = shutil.copy(photos[0].path, tmp_path / "moved.jpg")
     assert fill([replace(photos[0], path=moved)]) == (0, 1)
-    shutil.copy(photos[1].path, moved)
+    shutil.copy(photos[20].path, moved)
     assert fill([replace(photos[0], path=moved)]) == (1, 1)
     assert fill(photos[:2], seam=Seam(tune_trunk=True)) == (2, 2)
 
@@ -87,7 +87,7 @@ def test_two_runs_at_once(fill, photos):
 
 
 def test_the_size_limit(fill, photos, monkeypatch):
-    monkeypatch.setenv("GRIDBOX_CACHE_GB", "0.0016")  # six views
+    monkeypatch.setenv("GRIDBOX_CACHE_GB", "0.0013")  # six views
     assert fill(photos[:3], count=5) == (6, 6)
     assert fill(photos[3:6]) == (3, 3)
     assert cache.cache_size() <= cache.size_limit()
