@@ -5,11 +5,13 @@ computes in bf16, which most CPUs only emulate.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from gridbox.model.neck import Neck
 from gridbox.model.network import Network
 
 from .plan import Plan
@@ -77,21 +79,29 @@ def build_optimizers(network: Network, trained: nn.Module, plan: Plan) -> list[t
         if isinstance(layer, nn.Conv2d) and layer.groups == 1 and layer not in outputs
     }
     rest = [weight for weight in trained.parameters() if weight.requires_grad and weight not in matrices]
-    muon = Muon(
-        [
-            {"params": list(matrices), "peak": MUON_RATE * plan.rate, "weight_decay": WEIGHT_DECAY},
-            {"params": [one.weight for one in tuned], "peak": TRUNK_RATE * plan.trunk_rate, "relative": True},
+    quick = set() if tuned else set(_naming_layers(network).parameters())
+
+    def groups(weights: Iterable[Tensor], rate: float, **options: Any) -> list[dict[str, Any]]:
+        split: dict[bool, list[Tensor]] = {False: [], True: []}
+        for weight in weights:
+            split[weight in quick].append(weight)
+        return [
+            {"params": split[False], "peak": rate * plan.rate, **options},
+            {"params": split[True], "peak": rate * plan.full_rate, **options},
         ]
-    )
-    peak = ADAM_RATE * plan.rate
-    groups: list[dict[str, Any]] = [
-        {
-            "params": [weight for weight in rest if weight.ndim > 1],
-            "peak": peak,
-            "weight_decay": WEIGHT_DECAY,
-        },
-        {"params": [weight for weight in rest if weight.ndim == 1], "peak": peak},
-        {"params": [layer.bias for layer in tuned], "peak": ADAM_RATE / 4 * plan.trunk_rate},
+
+    trunk = {"params": [one.weight for one in tuned], "peak": TRUNK_RATE * plan.full_rate, "relative": True}
+    muon = Muon([*groups(matrices, MUON_RATE, weight_decay=WEIGHT_DECAY), trunk])
+    others = [
+        *groups((weight for weight in rest if weight.ndim > 1), ADAM_RATE, weight_decay=WEIGHT_DECAY),
+        *groups((weight for weight in rest if weight.ndim == 1), ADAM_RATE),
+        {"params": [layer.bias for layer in tuned], "peak": ADAM_RATE / 4 * plan.full_rate},
     ]
-    adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
-    return [muon, adam]
+    return [muon, torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.0, fused=True)]
+
+
+def _naming_layers(network: Network) -> nn.ModuleList:
+    """Return what tells labels apart above a frozen trunk: the neck's coarse levels and the label branch."""
+    neck = network.neck
+    coarse = list(neck.laterals)[neck.main + 1 :] if isinstance(neck, Neck) else []
+    return nn.ModuleList(filter(None, [*coarse, network.head.label]))

@@ -50,7 +50,7 @@ class Plan:
     batch: int
     steps: int
     rate: float  # times the learning rates of neck and head
-    trunk_rate: float  # the same for a tuned trunk
+    full_rate: float  # the same for the layers that learn what the new objects look like
     keep_kernels: bool  # in a short run, more steps are worth more than new depthwise kernels
     closing_seconds: float  # kept back for scoring and the report
 
@@ -103,11 +103,11 @@ def make_plan(
     most = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
     expected = recipe.steps or min(most, math.ceil(training / (batch * costs.neck + STEP_COST)))
     warm = inherits_neck(base, recipe) and not recipe.head_only
-    trunk_rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4)
-    rate = trunk_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
+    full_rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4)
+    rate = full_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
     steps = expected if recipe.steps or seconds is None else most
     keep_kernels = warm and not (fine_grid or seam.tune_trunk)
-    return Plan(size, fine_grid, seam, views, batch, steps, rate, trunk_rate, keep_kernels, closing)
+    return Plan(size, fine_grid, seam, views, batch, steps, rate, full_rate, keep_kernels, closing)
 
 
 def _default_budget(count: int, costs: Costs) -> float:
