@@ -36,7 +36,6 @@ ROWS: dict[str, dict[str, Any]] = {
     "trunk mobilenetv4_conv_small": FULL | {"trunk": "mobilenetv4_conv_small.e2400_r224_in1k"},
     "trunk dinov2, 336 px, 2 views": FULL | {"trunk": "dinov2", "size": 336, "views": 2},
     "trunk tuned": FULL | {"tune_trunk": True},
-    "trunk tuned, with the teacher": FULL | {"tune_trunk": True, "teacher": True},
 }
 
 

@@ -39,6 +39,18 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
+def has_bf16(device: torch.device) -> bool:
+    """Tell whether to compute in bf16: the device does that itself, and GRIDBOX_BF16 is not 0.
+
+    Emulated, it is slower than float32.
+    """
+    if os.environ.get("GRIDBOX_BF16") == "0":
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def fingerprint(module: nn.Module, *settings: object) -> str:
     """Hash a module's weights together with whatever else decides its output."""
     digest = hashlib.sha256(repr(settings).encode())
@@ -58,17 +70,14 @@ def eager_runner(module: nn.Module) -> Runner:
     return run
 
 
-def fastest_runner(module: nn.Module, size: int, key: str, streams: int = 1, exact: bool = True) -> Runner:
-    """Compile `module`, whose fingerprint is `key`, for `streams` callers that share the cores.
-
-    Unless `exact`, a CPU that has bf16 uses it.
-    """
-    if next(module.parameters()).device.type != "cpu" or not importlib.util.find_spec("openvino"):
+def fastest_runner(module: nn.Module, size: int, key: str, streams: int = 1) -> Runner:
+    """Compile `module`, whose fingerprint is `key`, for `streams` callers that share the cores."""
+    device = next(module.parameters()).device
+    if device.type != "cpu" or not importlib.util.find_spec("openvino"):
         return eager_runner(module)
     options: dict[str, Any] = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "NUM_STREAMS": streams}
     options["ENABLE_CPU_PINNING"] = False  # pinned threads pile up when programs run side by side
-    if exact:
-        options["INFERENCE_PRECISION_HINT"] = "f32"
+    options["INFERENCE_PRECISION_HINT"] = "bf16" if has_bf16(device) else "f32"
     try:
         core = _openvino().Core()
         compiled = core.compile_model(core.read_model(_cached_graph(module, size, key)), "CPU", options)

@@ -107,6 +107,8 @@ def _mobilenetv3(weights: Weights) -> Trunk:
     for name, layer in net.named_modules():
         if name.endswith("se.conv_reduce"):
             layer.register_forward_pre_hook(_without_gradient)
+        if isinstance(layer, nn.Hardswish):
+            layer.inplace = False  # in place, its gradient needs a copy of the input
     stages = [
         nn.Sequential(net.conv_stem, net.bn1, *net.blocks[:3]),
         nn.Sequential(*net.blocks[3:5]),

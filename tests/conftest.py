@@ -10,6 +10,7 @@ ROOT = Path(__file__).parent.parent
 SCRATCH = tempfile.TemporaryDirectory(prefix="gridbox-tests-")
 os.environ.update(
     GRIDBOX_CACHE=f"{SCRATCH.name}/cache",
+    GRIDBOX_BF16="0",  # the tests of bf16 turn it on; the others expect the same numbers on any CPU
     GRADIO_TEMP_DIR=f"{SCRATCH.name}/uploads",
     GRADIO_ANALYTICS_ENABLED="False",
     ORT_DISABLE_TELEMETRY="1",

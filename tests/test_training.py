@@ -76,9 +76,12 @@ def test_every_option_learns_and_decodes(scenes, new_scenes, detector, tmp_path,
         assert all(name in new and torch.equal(new[name], old[name]) for name in old) == frozen
 
 
-def test_training_in_bf16_moves_every_weight(scenes, detector, tmp_path, monkeypatch):
-    monkeypatch.setattr("gridbox.train.loop.has_bf16", lambda _: True)
-    old, new = detector.state_dict(), fit(scenes, tmp_path, size=64, views=1, steps=3).cpu().state_dict()
+@pytest.mark.parametrize("tune_trunk", [False, True])
+def test_training_in_bf16_moves_every_weight(scenes, detector, tmp_path, monkeypatch, tune_trunk):
+    for module in ("loop", "optimizer"):
+        monkeypatch.setattr(f"gridbox.train.{module}.has_bf16", lambda _: True)
+    model = fit(scenes, tmp_path, size=64, views=1, steps=3, tune_trunk=tune_trunk)
+    old, new = detector.state_dict(), model.cpu().state_dict()
     trained = [name for name in old if not name.startswith("trunk.") and ".mix." not in name]
     assert all(new[name].isfinite().all() and not torch.equal(new[name], old[name]) for name in trained)
 
@@ -237,8 +240,6 @@ def test_a_view_keeps_its_boxes_on_their_objects(scenes, number):
     view = View(photo, 160, number)
     bright, (boxes, _) = np.pad(view.pixels(image).mean(axis=2) > 100, 3), view.boxes()
     assert len(boxes) > 0
-    middles = view.in_photo((boxes[:, :2] + boxes[:, 2:]) / 2) * [200, 100]
-    assert ((middles > [60, 20]) & (middles < [130, 70])).all()
     for x0, y0, x1, y1 in (boxes * 160).round().astype(int) + 3:
         assert bright[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1].all()
         assert not bright[y0 - 2 : y1 + 2, [x0 - 2, x1 + 1]].any()

@@ -80,7 +80,7 @@ def cached_views(
         total = sum(map(len, missing.values()))
         cache.make_room(folder, {path for each in paths.values() for path in each}, total * view_bytes)
         if total >= WORTH_COMPILING:
-            run = fastest_runner(frozen, settings.size, key, streams=workers, exact=False)
+            run = fastest_runner(frozen, settings.size, key, streams=workers)
         allowed = count
 
         def compute(photo: Photo) -> int:
@@ -106,16 +106,13 @@ def cached_views(
         ]
 
 
-def read_levels(chosen: Sequence[CachedView], device: torch.device) -> list[Tensor]:
-    """Map the views' files into memory, and gather them as channels-last float32."""
+def read_batch(chosen: Sequence[CachedView], classes: dict[str, int], device: torch.device) -> Batch:
+    """Map the views' files into memory, and gather their half-precision levels and their boxes."""
     stored = [safetensors.torch.load_file(cached.path) for cached in chosen]
-    return [
-        torch.stack([one[name] for one in stored]).to(device).float().permute(0, 3, 1, 2)
+    levels = [
+        torch.stack([one[name] for one in stored]).to(device).permute(0, 3, 1, 2)
         for name in sorted(stored[0])
     ]
-
-
-def read_batch(chosen: Sequence[CachedView], classes: dict[str, int], device: torch.device) -> Batch:
     boxes, objects = zip(*(cached.view.boxes() for cached in chosen), strict=True)
     rows = [
         (image, classes[view.photo.labels[index]], int(view.photo.ignored[index]))
@@ -124,7 +121,7 @@ def read_batch(chosen: Sequence[CachedView], classes: dict[str, int], device: to
     ]
     images, labels, ignored = torch.tensor(rows, dtype=torch.long, device=device).reshape(-1, 3).T
     flat = torch.from_numpy(np.concatenate(boxes)).to(device)
-    return Batch(read_levels(chosen, device), flat, images, labels, ignored.bool())
+    return Batch(levels, flat, images, labels, ignored.bool())
 
 
 def _paths(folder: Path, photo: Photo, count: int) -> list[Path]:

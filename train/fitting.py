@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -172,7 +172,6 @@ def _train(
     team, plan, now = trainer.team, trainer.plan, time.monotonic()
     photos, cache_deadline = team.share(photos), now + CACHE_SHARE * (deadline - now)
     with (
-        trainer.teacher.looking_at(photos, report) if trainer.teacher else nullcontext(),
         cached_views(trainer.network, plan.seam, photos, plan.views, report, cache_deadline) as views,
         stop_requests() as stop,
     ):

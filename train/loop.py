@@ -11,18 +11,18 @@ import torch
 from torch import Tensor, nn
 
 from gridbox.model.detector import Detector
+from gridbox.model.runtime import has_bf16
 
+from .depthwise import quick_depthwise
+from .dropout import dropout
 from .features import CachedView, read_batch
 from .loss import DetectionLoss
-from .machine import has_bf16
 from .optimizer import build_optimizers
 from .plan import Plan
 from .recipe import Recipe
-from .teacher import Teacher
 from .team import Team
 
 WARM_UP = 0.03  # share of the run
-CHANNEL_DROPOUT = 0.05
 AVERAGE_OVER = 0.03  # share of the steps so far that the averaged weights look back on
 
 
@@ -31,15 +31,14 @@ class Trainer:
 
     def __init__(self, network: Detector, plan: Plan, recipe: Recipe, team: Team) -> None:
         self.network, self.plan, self.recipe, self.team = network, plan, recipe, team
-        self.loss = DetectionLoss(network, recipe)
-        self.teacher = Teacher(network.trunk.channels).to(network.device) if recipe.teacher else None
-        self.trained = nn.ModuleList(filter(None, [*plan.seam.trained_modules(network), self.teacher]))
+        self.loss = DetectionLoss(network, recipe, smoothing=plan.dropout)
+        self.trained = nn.ModuleList(plan.seam.trained_modules(network))
         self.optimizers = build_optimizers(network, self.trained, plan)
         self.weights = [weight for group in self._groups() for weight in group["params"]]
         buffers = list(self.trained.buffers())
         self.counters = [buffer for buffer in buffers if not buffer.is_floating_point()]
         self.live = [tensor.detach() for tensor in (*self.weights, *buffers) if tensor.is_floating_point()]
-        self.starting, self.averaged = ([tensor.clone() for tensor in self.live] for _ in range(2))
+        self.averaged = [tensor.clone() for tensor in self.live]
         self.fraction = 0.0
         self.losses: list[float] = []
 
@@ -54,14 +53,15 @@ class Trainer:
         started, resumed_at = time.monotonic(), self.fraction
         self.trained.train()
         while self.fraction < 1:
-            chosen = next(batches)
-            batch = read_batch(chosen, classes, device)
-            self._drop_channels(batch.levels)
-            with torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False):
-                levels = self.network.trunk.resume(batch.levels) if self.teacher else batch.levels
+            random = np.random.default_rng([self.recipe.seed, self.team.rank, len(self.losses)])
+            batch = read_batch(next(batches), classes, device)
+            levels = [level.to(torch.bfloat16 if bf16 else torch.float32) for level in batch.levels]
+            with (
+                dropout(self.network, self.plan.dropout, random),
+                quick_depthwise(self.network),
+                torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False),
+            ):
                 loss = self.loss(self.plan.seam.above(self.network, levels), batch)
-                if self.teacher:
-                    loss = loss + self.teacher(levels, chosen, len(self.losses))
             self._update(loss)
             elapsed = (time.monotonic() - started) / max(deadline - started, 1e-6)
             by_clock = resumed_at + (1 - resumed_at) * elapsed if deadline < math.inf else 0
@@ -71,7 +71,6 @@ class Trainer:
     def finish(self) -> None:
         """Put the averaged weights, which are the best so far, into the network."""
         torch._foreach_copy_(self.live, self.averaged)
-        torch._foreach_lerp_(self.live, self.starting, self.recipe.blend)  # WiSE-FT: Wortsman et al., 2022
         self.network.eval().zero_grad()
         self.network.trunk.requires_grad_(False)
 
@@ -93,14 +92,6 @@ class Trainer:
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for optimizer in self.optimizers for group in optimizer.param_groups]
-
-    def _drop_channels(self, levels: list[Tensor]) -> None:
-        if self.plan.seam.tune_trunk or self.plan.seam.head_only:
-            return
-        random = np.random.default_rng([self.recipe.seed, self.team.rank, len(self.losses)])
-        for level in levels:
-            kept = random.random((*level.shape[:2], 1, 1)) >= CHANNEL_DROPOUT
-            level *= level.new_tensor(kept / (1 - CHANNEL_DROPOUT))
 
     def _update(self, loss: Tensor) -> None:
         if not loss.isfinite():

@@ -21,9 +21,9 @@ LABEL_WEIGHT = 0.5
 class DetectionLoss:
     """Runs the head and scores it. The box and label branches run only on the cells that count."""
 
-    def __init__(self, network: Network, recipe: Recipe) -> None:
+    def __init__(self, network: Network, recipe: Recipe, smoothing: float = 0.0) -> None:
         self.head, self.codec, self.anchors = network.head, network.codec, network.anchors
-        self.grid_size, self.recipe = network.grid_size, recipe
+        self.grid_size, self.recipe, self.smoothing = network.grid_size, recipe, smoothing
         self.centers = (cell_centers(self.grid_size) / self.grid_size).to(network.device)
 
     def __call__(self, features: Tensor, batch: Batch) -> Tensor:
@@ -54,7 +54,7 @@ class DetectionLoss:
         if self.head.label is not None:
             labels = classes[pairs.boxes[positive]]
             per_cell = per_cell + LABEL_WEIGHT * F.cross_entropy(
-                _run(self.head.label, rows), labels, reduction="none"
+                _run(self.head.label, rows), labels, reduction="none", label_smoothing=self.smoothing
             )
         total = self._objectness_loss(logits, targets, counted) + (per_cell * quality).sum()
         return total / quality.sum().clamp(min=1)

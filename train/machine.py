@@ -9,14 +9,9 @@ from contextlib import contextmanager
 
 import torch
 
+from gridbox.model.runtime import has_bf16
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def has_bf16(device: torch.device) -> bool:
-    """Tell whether the device computes bf16 itself. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def relative_speed(device: torch.device) -> float:

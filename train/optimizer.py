@@ -1,7 +1,7 @@
 """Muon (Jordan et al., 2024) for weight matrices, AdamW for everything else.
 
 Muon gives every direction of a matrix an equal step, and so needs far fewer steps. PyTorch's own
-computes in bf16, which most CPUs only emulate.
+always computes in bf16, which most CPUs only emulate.
 """
 
 from collections import defaultdict
@@ -13,12 +13,12 @@ from torch import Tensor, nn
 
 from gridbox.model.neck import Neck
 from gridbox.model.network import Network
+from gridbox.model.runtime import has_bf16
 
 from .plan import Plan
 
 ADAM_RATE = 4e-3
 MUON_RATE = 18e-3  # the root mean square of a step is a fifth of this
-TRUNK_RATE = 0.018  # the same, as a share of each row's own root mean square
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
 
@@ -53,10 +53,11 @@ class Muon(torch.optim.Optimizer):
 def orthogonalized(matrices: Tensor) -> Tensor:
     """Push the singular values of (B, rows, columns >= rows) matrices towards 1, by Newton-Schulz."""
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x = x.bfloat16() if has_bf16(x.device) else x
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
+    return x.float()
 
 
 def build_optimizers(network: Network, trained: nn.Module, plan: Plan) -> list[torch.optim.Optimizer]:
@@ -90,7 +91,7 @@ def build_optimizers(network: Network, trained: nn.Module, plan: Plan) -> list[t
             {"params": split[True], "peak": rate * plan.full_rate, **options},
         ]
 
-    trunk = {"params": [one.weight for one in tuned], "peak": TRUNK_RATE * plan.full_rate, "relative": True}
+    trunk = {"params": [one.weight for one in tuned], "peak": plan.trunk_rate, "relative": True}
     muon = Muon([*groups(matrices, MUON_RATE, weight_decay=WEIGHT_DECAY), trunk])
     others = [
         *groups((weight for weight in rest if weight.ndim > 1), ADAM_RATE, weight_decay=WEIGHT_DECAY),

@@ -36,6 +36,8 @@ FINE_GRID_BELOW = 26  # pixels of a small box
 MAX_SIZE = 640
 TUNE_FROM = 2800  # views trained on
 WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one, unless the photos are many
+TRUNK_RATE = 0.018
+DROPOUT = 0.05
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
@@ -51,6 +53,8 @@ class Plan:
     steps: int
     rate: float  # times the learning rates of neck and head
     full_rate: float  # the same for the layers that learn what the new objects look like
+    trunk_rate: float  # Muon's, as a share of each row's own root mean square
+    dropout: float
     keep_kernels: bool  # in a short run, more steps are worth more than new depthwise kernels
     closing_seconds: float  # kept back for scoring and the report
 
@@ -107,7 +111,22 @@ def make_plan(
     rate = full_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
     steps = expected if recipe.steps or seconds is None else most
     keep_kernels = warm and not (fine_grid or seam.tune_trunk)
-    return Plan(size, fine_grid, seam, views, batch, steps, rate, full_rate, keep_kernels, closing)
+    trunk_rate = full_rate * (recipe.trunk_rate or TRUNK_RATE)
+    dropout = recipe.dropout if recipe.dropout is not None else 0 if seam.tune_trunk else DROPOUT
+    return Plan(
+        size,
+        fine_grid,
+        seam,
+        views,
+        batch,
+        steps,
+        rate,
+        full_rate,
+        trunk_rate,
+        dropout,
+        keep_kernels,
+        closing,
+    )
 
 
 def _default_budget(count: int, costs: Costs) -> float:

@@ -6,10 +6,8 @@ python -m gridbox.train.pretrain gridbox-fast VOC2007/ --out runs/
 import argparse
 import logging
 import random
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from gridbox.model import storage
 from gridbox.model.detector import Detector
@@ -22,21 +20,18 @@ from .recipe import Recipe
 from .report import REPORT_FILES
 
 VALIDATION_PHOTOS = 500
-
-
-class Stage(NamedTuple):
-    """One run of `fit`. Unless its recipe names a trunk, it starts from the stage before it."""
-
-    recipe: Recipe
-    other_objects: bool = True
-
-
-STAGES = {
-    "gridbox-fast": [
-        Stage(Recipe(trunk="mobilenetv3", size=320, views=8, batch=32, steps=6500, positives=7), False),
-        Stage(Recipe(tune_trunk=True, teacher=True, size=288, views=18, batch=32, steps=3700, blend=0.4)),
-    ],
-    "gridbox-accurate": [Stage(Recipe(trunk="dinov2", size=336, views=2, batch=16, steps=2500))],
+MODELS = {
+    "gridbox-fast": Recipe(
+        trunk="mobilenetv3",
+        size=352,
+        tune_trunk=True,
+        views=16,
+        batch=32,
+        steps=4400,
+        trunk_rate=0.006,
+        dropout=0.1,
+    ),
+    "gridbox-accurate": Recipe(trunk="dinov2", size=448, views=3, batch=16, steps=4000, dropout=0.15),
 }
 
 
@@ -49,15 +44,10 @@ def read_voc(folder: Path) -> Dataset:
     return dataset
 
 
-def train_stages(stages: Sequence[Stage], voc: Dataset, out: Path, name: str) -> Detector:
-    """Train each stage into its own folder under `out`, skipping those that are finished."""
-    base = None
-    for number, (recipe, other_objects) in enumerate(stages, start=1):
-        folder = out / f"{name}-{number}"
-        if not all((folder / file).exists() for file in REPORT_FILES):
-            data = with_other_objects(voc, out / "other-objects") if other_objects else voc
-            fit(data, folder, base=base, recipe=recipe, fine_grid=False, tune_trunk=bool(recipe.tune_trunk))
-        base = folder
+def pretrain(recipe: Recipe, voc: Dataset, folder: Path) -> Detector:
+    """Train on VOC's boxes and DETR's into `folder`, unless a finished run is there."""
+    if not all((folder / file).exists() for file in REPORT_FILES):
+        fit(with_other_objects(voc, folder.parent / "other-objects"), folder, recipe=recipe, fine_grid=False)
     return Detector.from_pretrained(folder)
 
 
@@ -74,7 +64,7 @@ def bundle(name: str, detector: Detector, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train a bundled model. Run it again to resume.")
-    parser.add_argument("name", choices=STAGES)
+    parser.add_argument("name", choices=MODELS)
     parser.add_argument("voc", type=Path, help="the folder with Annotations, ImageSets and JPEGImages")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="for the full model and its report")
     parser.add_argument(
@@ -84,7 +74,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("gridbox").setLevel(logging.INFO)
 
-    detector = train_stages(STAGES[options.name], read_voc(options.voc), options.out, options.name)
+    detector = pretrain(MODELS[options.name], read_voc(options.voc), options.out / options.name)
     bundle(options.name, detector, options.bundle / options.name)
 
 

@@ -22,8 +22,8 @@ class Recipe:
     size: int | None = None
     fine_grid: bool | None = None
     tune_trunk: bool | None = None  # cache the trunk's first stage, and train those above it
-    teacher: bool = False  # the tuned trunk also learns to predict DINOv2's features
-    blend: float = 0.0  # the share of the starting weights in the result, against overfitting
+    trunk_rate: float | None = None  # a tuned trunk's learning rate; lower keeps more of what it knows
+    dropout: float | None = None  # and label smoothing
     views: int | None = None
     batch: int | None = None
     steps: int | None = None
@@ -42,10 +42,10 @@ class Recipe:
             )
         if self.head_only and self.tune_trunk:
             raise ValueError("head_only freezes the trunk, so it cannot go with tune_trunk")
-        if self.teacher and not self.tune_trunk:
-            raise ValueError("the teacher teaches the trunk, so it needs tune_trunk")
-        if not 0 <= self.blend < 1:
-            raise ValueError(f"blend must be at least 0 and under 1, got {self.blend}")
+        if self.dropout is not None and not 0 <= self.dropout <= 0.5:
+            raise ValueError(f"dropout must be between 0 and 0.5, got {self.dropout}")
+        if self.trunk_rate is not None and not self.trunk_rate > 0:
+            raise ValueError(f"trunk_rate must be positive, got {self.trunk_rate}")
         if self.seed < 0:
             raise ValueError(f"seed must not be negative, got {self.seed}")
 

@@ -58,12 +58,6 @@ class View:
         visible = np.flatnonzero((box_sizes(clipped) / box_sizes(boxes)) ** 2 >= MIN_VISIBLE)
         return clipped[visible].astype(np.float32), visible % max(1, len(scaled))
 
-    def in_photo(self, points: np.ndarray) -> np.ndarray:
-        """Return the normalised places in the photo that (..., 2) normalised xy points of the view show."""
-        width, height, corners = self._layout()
-        points = points * [-1, 1] + [1, 0] if self.number % 2 else points
-        return (points * self.size - corners[0]) / [width, height] % 1
-
     def _layout(self) -> Layout:
         if self.number == 0:
             return Layout(self.size, self.size, [(0, 0)])
