@@ -121,6 +121,16 @@ def test_compiled_equals_eager(detector, cat):
     assert_close(compiled.boxes, eager.boxes, atol=0.05, rtol=0)
 
 
+def test_bf16_finds_the_same_objects(detector, cat, astronaut, monkeypatch):
+    exact = detector.detect([cat, astronaut], 0.5)
+    monkeypatch.delenv("GRIDBOX_BF16")  # a processor without bf16 stays in float32
+    for wanted, found in zip(exact, copy.deepcopy(detector).detect([cat, astronaut], 0.4), strict=True):
+        overlaps, nearest = box_iou(wanted.boxes, found.boxes).max(dim=1)
+        assert overlaps.min() > 0.95
+        assert [found.labels[index] for index in nearest] == wanted.labels
+        assert_close(found.scores[nearest], wanted.scores, atol=0.06, rtol=0)
+
+
 def test_changed_weights_never_answer_from_a_stale_graph(detector, cat):
     model = copy.deepcopy(detector)
     output = model.head.objectness.output
