@@ -60,7 +60,7 @@ def test_the_folder_has_a_report_and_the_best_threshold(shapes_model):
         {"head_only": True},
         {"assignment": "center"},
         {"fine_grid": True},
-        {"tune_trunk": True},
+        {"tune_trunk": False},
         {"recipe": "baseline"},
     ],
     ids=str,
@@ -71,7 +71,8 @@ def test_every_option_learns_and_decodes(scenes, new_scenes, detector, tmp_path,
     assert evaluate(model, new_scenes).ap50 > (0.3 if "recipe" in options else 0.6)
     assert (model.head.label is None) == bool(options.keys() & {"recipe", "single_class"})
     assert model.config.encoding.name == options.get("encoding", "ltrb")
-    for part, frozen in (("trunk", "tune_trunk" not in options), ("neck", "head_only" in options)):
+    trunk_frozen = bool(options.keys() & {"tune_trunk", "head_only", "recipe"})
+    for part, frozen in (("trunk", trunk_frozen), ("neck", "head_only" in options)):
         old, new = (getattr(each, part).state_dict() for each in (detector, model))
         assert all(name in new and torch.equal(new[name], old[name]) for name in old) == frozen
 
@@ -220,13 +221,23 @@ def test_the_plan_follows_boxes_and_budget(detector):
     assert (plan(50, 60).size, plan(50, 60).fine_grid) == (320, False)
     assert (plan(3, 60).size > 320, plan(3, 60).fine_grid) == (True, True)
     assert plan(50, 20).views < plan(50, 60).views
-    assert (plan(50, 30).seam.tune_trunk, plan(50, 900).seam.tune_trunk) == (False, True)
+    assert (plan(50, 15).seam.tune_trunk, plan(50, 60).seam.tune_trunk) == (False, True)
+    assert (plan(7, 60).fine_grid, plan(7, 900).fine_grid) == (False, True)
+
+
+def test_few_photos_of_each_label_lower_the_trunks_rate(detector):
+    def rate(labels):
+        box = np.array([[0, 0, 50, 50]])
+        photos = [Photo(None, 100, 100, box, (str(n % labels),), np.zeros(1, bool)) for n in range(300)]
+        return make_plan(detector, photos, 30, Recipe(), 60, speed=1).trunk_rate
+
+    assert rate(1) == rate(5) == 2 * rate(20)
 
 
 def test_only_a_trained_neck_takes_small_steps(detector):
     photos = [Photo(None, 100, 100, np.array([[0, 0, 50, 50]]), ("a",), np.zeros(1, bool))] * 300
     neckless = Detector(detector.config.replace(neck_width=0))
-    trained, new = (make_plan(base, photos, 30, Recipe(), 60, speed=1) for base in (detector, neckless))
+    trained, new = (make_plan(base, photos, 30, Recipe(), 15, speed=1) for base in (detector, neckless))
     assert (trained.rate < new.rate, trained.keep_kernels, new.keep_kernels) == (True, True, False)
 
 

@@ -5,6 +5,8 @@ Costs are seconds on two AVX2 cores, for one view at 320 px. They only share out
 """
 
 import math
+import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,9 +36,10 @@ OVERHEAD_SECONDS = 8  # imports, compiling, scoring and the report
 SMALL_BOX_PIXELS = 37  # what a small box should measure in the input
 FINE_GRID_BELOW = 26  # pixels of a small box
 MAX_SIZE = 640
-TUNE_FROM = 2800  # views trained on
+LONG_RUN = 8000  # views trained on with a tuned trunk
 WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one, unless the photos are many
 TRUNK_RATE = 0.018
+MANY_EXAMPLES = 60  # photos of a label; with fewer, the trunk takes smaller steps and forgets less
 DROPOUT = 0.05
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
@@ -82,10 +85,13 @@ def make_plan(
     size = recipe.size or _input_size(base, small, passes=budget / count / (costs.trunk + 4 * costs.neck))
     costs = Costs(*(cost * (size / 320) ** 2 for cost in costs))
     closing = 2 + (1.3 * held + 16) * costs.trunk / min(speed, 2)
-    seam = _seam(base, recipe, count, budget / (costs.neck + TUNING_COST * costs.trunk))
+    warm = inherits_neck(base, recipe) and not recipe.head_only
+    tuned_views = budget / (costs.neck + TUNING_COST * costs.trunk)
+    # Tuning beats the frozen trunk's extra steps after a few passes, or many if the neck is new.
+    seam = _seam(base, recipe, pays=tuned_views > (2 if warm else 12) * max(count, 150))
 
     # The fine grid's layers are new, so in a short run they pay only for very small boxes.
-    fine_grid = small * size < FINE_GRID_BELOW * (2 if seam.tune_trunk else 1)
+    fine_grid = small * size < FINE_GRID_BELOW * (2 if seam.tune_trunk and tuned_views > LONG_RUN else 1)
     if recipe.head_only or not recipe.neck:
         fine_grid = base.config.fine_grid and recipe.neck
     elif recipe.fine_grid is not None:
@@ -106,12 +112,11 @@ def make_plan(
     )
     most = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
     expected = recipe.steps or min(most, math.ceil(training / (batch * costs.neck + STEP_COST)))
-    warm = inherits_neck(base, recipe) and not recipe.head_only
     full_rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4)
     rate = full_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
     steps = expected if recipe.steps or seconds is None else most
     keep_kernels = warm and not (fine_grid or seam.tune_trunk)
-    trunk_rate = full_rate * (recipe.trunk_rate or TRUNK_RATE)
+    trunk_rate = full_rate * (recipe.trunk_rate or TRUNK_RATE * min(1, _examples(photos) / MANY_EXAMPLES) ** 0.5)
     dropout = recipe.dropout if recipe.dropout is not None else 0 if seam.tune_trunk else DROPOUT
     return Plan(
         size,
@@ -142,6 +147,11 @@ def _small_box(photos: Sequence[Photo]) -> float:
     return float(np.quantile(sizes, 0.25, weights=weights, method="inverted_cdf"))
 
 
+def _examples(photos: Sequence[Photo]) -> float:
+    """Return the number of photos that show the median label."""
+    return statistics.median(Counter(label for photo in photos for label in set(photo.labels)).values())
+
+
 def _input_size(base: Network, small: float, passes: float) -> int:
     """Enlarge the input until small boxes span a few cells, as far as the budget's `passes` bear it."""
     stride = base.trunk.strides[-1]
@@ -150,10 +160,9 @@ def _input_size(base: Network, small: float, passes: float) -> int:
     return round(max(least, min(SMALL_BOX_PIXELS / small, affordable, MAX_SIZE)) / stride) * stride
 
 
-def _seam(base: Network, recipe: Recipe, count: int, tuned_views: float) -> Seam:
-    """Tune the trunk if the budget pays for enough `tuned_views`; else the frozen one's extra steps win."""
+def _seam(base: Network, recipe: Recipe, pays: bool) -> Seam:
+    """Tune the trunk if the recipe says so, or says nothing and it `pays`."""
     can_tune = len(base.trunk.stages) > 1 and not recipe.head_only
     if recipe.tune_trunk and not can_tune:
         raise ValueError(f"the {base.config.trunk} trunk cannot be tuned; mobilenetv3 and ssdlite can")
-    pays = can_tune and tuned_views > max(TUNE_FROM, 8 * count)
-    return Seam(pays if recipe.tune_trunk is None else recipe.tune_trunk, recipe.head_only)
+    return Seam(can_tune and pays if recipe.tune_trunk is None else recipe.tune_trunk, recipe.head_only)
