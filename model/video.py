@@ -29,7 +29,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
                 if not container.streams.video:
                     raise ValueError(f"{path}: this file has no picture")
                 stream = container.streams.video[0]
-                stream.thread_type = "AUTO"
+                stream.codec_context.thread_type = "AUTO"
                 for number, frame in enumerate(container.decode(stream)):
                     image = Image.fromarray(frame.to_ndarray(format="rgb24"))
                     time = number / float(stream.average_rate or 25) if frame.time is None else frame.time
@@ -44,13 +44,13 @@ def writing(path: Path) -> Iterator[Callable[[Frame], None]]:
     av = _pyav()
     with replacing(path) as draft, av.open(str(draft), "w") as container:
         stream = container.add_stream("libx264", options={"preset": "veryfast"}, time_base=TIME_BASE)
-        stream.codec_context.time_base = TIME_BASE
-        last = -1
+        codec, last = stream.codec_context, -1
+        codec.time_base = TIME_BASE
 
         def write(frame: Frame) -> None:
             nonlocal last
             if last < 0:  # the usual pixel format needs even sides
-                stream.width, stream.height = (side + side % 2 for side in frame.image.size)
+                codec.width, codec.height = (side + side % 2 for side in frame.image.size)
             picture = av.VideoFrame.from_image(frame.image)
             last = max(last + 1, round(frame.time / TIME_BASE))
             picture.pts, picture.time_base = last, TIME_BASE

@@ -44,10 +44,9 @@ def test_cached_features_equal_a_live_pass(detector, photos, seam, count):
         image, _ = load_reduced(photos[0].path, made[0].size)
         pixels = torch.stack([torch.from_numpy(view.pixels(image)) for view in made])
         live = detector(pixels.permute(0, 3, 1, 2) / 255)
-        cached = detector.head(seam.above(detector, batch.levels))
-    tolerance = 0.1 if count == 30 and torch.cpu._is_avx512_bf16_supported() else 0.005
+        cached = detector.head(seam.above(detector, [level.float() for level in batch.levels]))
     assert all(
-        (one - other).abs().mean() < tolerance * other.abs().mean()
+        (one - other).abs().mean() < 0.005 * other.abs().mean()
         for one, other in zip(cached, live, strict=True)
     )
     assert batch.boxes.tolist() == [box for view in made for box in view.boxes()[0].tolist()]
@@ -87,7 +86,7 @@ def test_two_runs_at_once(fill, photos):
 
 
 def test_the_size_limit(fill, photos, monkeypatch):
-    monkeypatch.setenv("GRIDBOX_CACHE_GB", "0.0013")  # six views
+    monkeypatch.setenv("GRIDBOX_CACHE_GB", "0.002")  # six views
     assert fill(photos[:3], count=5) == (6, 6)
     assert fill(photos[3:6]) == (3, 3)
     assert cache.cache_size() <= cache.size_limit()

@@ -120,8 +120,8 @@ def test_the_onnx_example_matches_detect_without_torch(cli, detector, cat, tmp_p
     assert cli("export", "--out", tmp_path / "m.onnx").code == 0
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == detector.labels
-    outputs = session.run(None, {"pixels": np.zeros((3, 288, 288, 3), np.uint8)})
-    assert [output.shape for output in outputs] == [(3, 324, 4), (3, 324, 21), (3, 18, 18)]
+    outputs = session.run(None, {"pixels": np.zeros((3, 352, 352, 3), np.uint8)})
+    assert [output.shape for output in outputs] == [(3, 484, 4), (3, 484, 21), (3, 22, 22)]
 
     Image.open(ROOT / "examples/cameraman.jpg").crop((0, 0, 380, 512)).save(tmp_path / "tall.png")
     for photo in (cat, tmp_path / "tall.png"):

@@ -117,7 +117,7 @@ def test_upload_sliders_and_pointing(visit, astronaut):
     rows.first.hover()
     pictures.append(pixels(page))
     page.locator(".viewer canvas").hover(position={"x": 240, "y": 330})
-    expect(page.locator(".viewer .cell")).to_contain_text("Row 9, column 6: objectness 0.")
+    expect(page.locator(".viewer .cell")).to_contain_text("Row 11, column 8: objectness 0.")
     assert len({*pictures, pixels(page)}) == 4
     assert not requests
 

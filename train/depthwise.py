@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 WIDEST = 3  # columns
 
@@ -74,7 +75,7 @@ def _weight_gradient(x: Tensor, weight: Tensor, gradient: Tensor, stride: int) -
     for left in range(0, side, WIDEST):
         left = min(left, side - WIDEST)
         shifted = F.pad(x, [side // 2 - left, left + WIDEST - 1 - side // 2])
-        result[..., left : left + WIDEST] = torch.nn.grad.conv2d_weight(
+        result[..., left : left + WIDEST] = conv2d_weight(
             shifted, (channels, 1, side, WIDEST), gradient, stride, (side // 2, 0), groups=channels
         )
     return result

@@ -116,7 +116,9 @@ def make_plan(
     rate = full_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
     steps = expected if recipe.steps or seconds is None else most
     keep_kernels = warm and not (fine_grid or seam.tune_trunk)
-    trunk_rate = full_rate * (recipe.trunk_rate or TRUNK_RATE * min(1, _examples(photos) / MANY_EXAMPLES) ** 0.5)
+    trunk_rate = full_rate * (
+        recipe.trunk_rate or TRUNK_RATE * min(1, _examples(photos) / MANY_EXAMPLES) ** 0.5
+    )
     dropout = recipe.dropout if recipe.dropout is not None else 0 if seam.tune_trunk else DROPOUT
     return Plan(
         size,
