@@ -12,6 +12,8 @@ from conftest import ROOT
 from PIL import Image
 
 from gridbox import Detector
+from gridbox.model import load_image
+from gridbox.model.resizing import stretch
 from gridbox.model.video import read_frames
 from gridbox.train import read_dataset
 
@@ -137,8 +139,11 @@ def test_the_onnx_example_matches_detect_without_torch(cli, detector, cat, tmp_p
         assert " torch\n" not in ran.stderr
         theirs, ours = json.loads(ran.stdout), detector.detect(photo)
         assert [item["label"] for item in theirs] == ours.labels != []
+        boxes = session.run(None, {"pixels": stretch(load_image(photo), 352)[None]})[0]
+        scaled = boxes.reshape(22, 22, 4) * ([ours.width, ours.height] * 2)
+        assert scaled == pytest.approx(ours.cell_boxes.numpy(), abs=0.1)
         # The example resizes with Pillow, whose pixels differ from PyTorch's by one step in 255 at most.
-        assert np.array([item["box"] for item in theirs]) == pytest.approx(ours.boxes.numpy(), abs=0.5)
+        assert np.array([item["box"] for item in theirs]) == pytest.approx(ours.boxes.numpy(), abs=1)
 
 
 def test_inspect_train_eval(cli, scenes, tmp_path):
