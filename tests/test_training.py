@@ -225,6 +225,13 @@ def test_the_plan_follows_boxes_and_budget(detector):
     assert (plan(7, 60).fine_grid, plan(7, 900).fine_grid) == (False, True)
 
 
+def test_a_very_long_run_is_held_back_from_overfitting(detector):
+    photos = [Photo(None, 100, 100, np.array([[0, 0, 50, 50]]), ("a",), np.zeros(1, bool))] * 300
+    short, long = (make_plan(detector, photos, 30, Recipe(), seconds, speed=1) for seconds in (60, 900))
+    assert short.dropout == 0 < long.dropout
+    assert long.trunk_rate / long.full_rate < short.trunk_rate / short.full_rate / 2
+
+
 def test_few_photos_of_each_label_lower_the_trunks_rate(detector):
     def rate(labels):
         box = np.array([[0, 0, 50, 50]])

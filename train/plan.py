@@ -40,7 +40,8 @@ LONG_RUN = 8000  # views trained on with a tuned trunk
 WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one, unless the photos are many
 TRUNK_RATE = 0.018
 MANY_EXAMPLES = 60  # photos of a label; with fewer, the trunk takes smaller steps and forgets less
-DROPOUT = 0.05
+DROPOUT, TUNED_DROPOUT = 0.05, 0.1
+BY_HEART_PASSES = (31, 36)  # from here a tuned trunk overfits, so it gets dropout and smaller steps
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
@@ -116,10 +117,11 @@ def make_plan(
     rate = full_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
     steps = expected if recipe.steps or seconds is None else most
     keep_kernels = warm and not (fine_grid or seam.tune_trunk)
-    trunk_rate = full_rate * (
-        recipe.trunk_rate or TRUNK_RATE * min(1, _examples(photos) / MANY_EXAMPLES) ** 0.5
-    )
-    dropout = recipe.dropout if recipe.dropout is not None else 0 if seam.tune_trunk else DROPOUT
+    by_heart = float(np.interp(expected * batch / max(count, 50), BY_HEART_PASSES, (0, 1)))
+    own_rate = TRUNK_RATE * min(1, _examples(photos) / MANY_EXAMPLES) ** 0.5 / (1 + 2 * by_heart)
+    trunk_rate = full_rate * (recipe.trunk_rate or own_rate)
+    own_dropout = TUNED_DROPOUT * by_heart if seam.tune_trunk else DROPOUT
+    dropout = own_dropout if recipe.dropout is None else recipe.dropout
     return Plan(
         size,
         fine_grid,
