@@ -10,9 +10,9 @@ from common import HERE
 from recall import recalls
 
 from gridbox.train import fit, read_dataset
-from gridbox.train.data import Dataset
-from gridbox.train.other_objects import with_other_objects
-from gridbox.train.pretrain import read_voc
+from gridbox.train.data.photos import Dataset
+from gridbox.train.pretrain.other_objects import with_other_objects
+from gridbox.train.pretrain.recipes import read_voc
 from gridbox.train.progress import Progress
 
 PHOTOS = 1000

@@ -14,7 +14,7 @@ import psutil
 
 from gridbox import Detector
 from gridbox.train import Photo, Scores, evaluate
-from gridbox.train.coco import coco_dataset
+from gridbox.train.data.formats.coco import coco_dataset
 
 HERE = Path(__file__).parent
 GRIDBOX = (sys.executable, "-m", "gridbox")

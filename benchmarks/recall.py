@@ -9,8 +9,8 @@ import numpy as np
 
 from gridbox import Detector
 from gridbox.train import Photo, read_dataset
-from gridbox.train.evaluation import SCORE_FLOOR, score
-from gridbox.train.other_objects import VOC_CLASSES
+from gridbox.train.evaluation.metrics import SCORE_FLOOR, score
+from gridbox.train.pretrain.other_objects import VOC_CLASSES
 
 
 def recalls(detector: Detector, photos: Sequence[Photo]) -> list[float]:

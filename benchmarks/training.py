@@ -20,7 +20,7 @@ from peer import SIZE, yolo
 
 from gridbox import Detections
 from gridbox.train import Photo, Scores, read_dataset
-from gridbox.train.evaluation import SCORE_FLOOR, score
+from gridbox.train.evaluation.metrics import SCORE_FLOOR, score
 
 SCORING_SPLITS = {"bccd": "test", "cards": "test", "aquarium": "val"}
 # COCO-pretrained YOLOv5n as seconds and AP, on a machine where the calibration run took 80 seconds.

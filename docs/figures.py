@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from gridbox import Detector
 from gridbox.model import BoxCodec, grid_anchors, to_normalized, to_pixels
-from gridbox.model.drawing import draw_grid
+from gridbox.model.media.drawing import draw_grid
 
 HERE = Path(__file__).parent
 SIDE, GRID, CELL = 448, 7, 4 * 7 + 2

@@ -3,10 +3,11 @@
 import importlib.metadata
 from pathlib import Path
 
-from gridbox.model import hub, storage
 from gridbox.model.detector import Detector
-from gridbox.model.images import visible_files
+from gridbox.model.media.images import visible_files
 from gridbox.model.names import BUNDLED_MODELS
+from gridbox.model.store import folder as storage
+from gridbox.model.store import hub
 
 PACKAGE = Path(__file__).parent
 PARTS = storage.BUNDLE.parent.parent  # holds model/, train/ and examples/: a checkout, or the package

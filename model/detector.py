@@ -11,17 +11,25 @@ from typing import Any, Self, overload
 import torch
 from huggingface_hub import PyTorchModelHubMixin
 
-from . import hub, storage
-from .card import model_card
 from .config import Config, read_config
-from .detections import Detections
-from .images import ImageSource
+from .inference.backends import (
+    WORTH_COMPILING,
+    WeightWatch,
+    best_device,
+    eager_runner,
+    fastest_runner,
+    fingerprint,
+)
+from .inference.detections import Detections
+from .inference.pipeline import Predictor, Settings
+from .inference.threads import Item, Result, map_ahead
+from .media.images import ImageSource
 from .names import DEFAULT_MODEL, DEFAULT_OVERLAP
-from .network import Decoded, Network
-from .predictor import Predictor, Settings
-from .runtime import WORTH_COMPILING, WeightWatch, best_device, eager_runner, fastest_runner, fingerprint
-from .threads import Item, Result, map_ahead
-from .trunks import Trunk, build_trunk
+from .network.network import Decoded, Network
+from .network.trunks import Trunk, build_trunk
+from .store import folder as storage
+from .store import hub
+from .store.card import model_card
 
 _compiling = threading.Lock()
 

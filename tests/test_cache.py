@@ -7,10 +7,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from gridbox.model.images import load_reduced
-from gridbox.train import cache, features, read_dataset
+from gridbox.model.media.images import load_reduced
+from gridbox.train import read_dataset
+from gridbox.train.features import cache
+from gridbox.train.features import extraction as features
+from gridbox.train.features.cut import Seam
 from gridbox.train.progress import silent
-from gridbox.train.seam import Seam
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 

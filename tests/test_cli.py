@@ -13,8 +13,8 @@ from PIL import Image
 
 from gridbox import Detector
 from gridbox.model import load_image
-from gridbox.model.resizing import stretch
-from gridbox.model.video import read_frames
+from gridbox.model.inference.transform import stretch
+from gridbox.model.media.video import read_frames
 from gridbox.train import read_dataset
 
 

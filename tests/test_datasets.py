@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from gridbox.train import read_dataset
-from gridbox.train.data import split_name
-from gridbox.train.datasets.archive import unpack
-from gridbox.train.datasets.yolo import read_yolo
-from gridbox.train.splits import training_photos
+from gridbox.train.data.archive import unpack
+from gridbox.train.data.formats.yolo import read_yolo
+from gridbox.train.data.photos import split_name
+from gridbox.train.data.splits import training_photos
 
 BOX = [20, 10, 120, 60]  # in a 200 x 100 image
 

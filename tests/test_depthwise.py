@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from gridbox.train.depthwise import quick_depthwise
+from gridbox.train.learning.depthwise import quick_depthwise
 
 
 @pytest.mark.parametrize("kernel", [3, 5, 7])

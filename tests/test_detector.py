@@ -18,10 +18,10 @@ from torchvision.ops import box_iou
 
 from gridbox import Detector
 from gridbox.model import Config
-from gridbox.model.nms import Candidates, candidates, survivors
-from gridbox.model.tiles import merge_tiles, tile_windows
+from gridbox.model.inference.nms import Candidates, candidates, survivors
+from gridbox.model.inference.tiles import merge_tiles, tile_windows
+from gridbox.train.learning.start import bare_base
 from gridbox.train.scenes import draw_scene
-from gridbox.train.start import bare_base
 
 
 @pytest.mark.parametrize("name", ["gridbox-fast", "gridbox-accurate"])

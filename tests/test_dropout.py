@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from gridbox.train.dropout import dropout
+from gridbox.train.learning.dropout import dropout
 
 
 def test_dropout_follows_its_seed_and_leaves_no_trace(detector):

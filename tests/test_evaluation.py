@@ -6,8 +6,8 @@ from pycocotools.cocoeval import COCOeval
 
 from gridbox import Detections
 from gridbox.train import Photo, evaluate
-from gridbox.train.coco import coco_dataset
-from gridbox.train.evaluation import score
+from gridbox.train.data.formats.coco import coco_dataset
+from gridbox.train.evaluation.metrics import score
 
 
 def photo(boxes, labels=None, ignored=None):

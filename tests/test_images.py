@@ -6,8 +6,8 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
-from gridbox.model.images import load_image, load_reduced, read_header
-from gridbox.model.resizing import stretch
+from gridbox.model.inference.transform import stretch
+from gridbox.model.media.images import load_image, load_reduced, read_header
 
 
 def distance(first, second):

@@ -7,8 +7,8 @@ import torch
 
 from gridbox import Detector
 from gridbox.train import Photo, read_dataset
-from gridbox.train.other_objects import add_found
-from gridbox.train.pretrain import MODELS, bundle, pretrain
+from gridbox.train.pretrain.other_objects import add_found
+from gridbox.train.pretrain.recipes import MODELS, bundle, pretrain
 
 CAR = Photo(None, 200, 100, np.array([[0.0, 0, 100, 50]]), ("car",), np.zeros(1, bool))
 CUP = [0.6, 0.6, 0.8, 0.9]

@@ -10,7 +10,8 @@ from conftest import ROOT
 from torch.testing import assert_close
 
 from gridbox import Detector
-from gridbox.model import Config, storage
+from gridbox.model import Config
+from gridbox.model.store import folder as storage
 
 FIXTURES = ROOT / "tests" / "fixtures"
 

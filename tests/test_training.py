@@ -17,13 +17,13 @@ from torchvision.ops import box_iou
 
 from gridbox import Detector
 from gridbox.train import Photo, Recipe, evaluate, fit, read_dataset
-from gridbox.train.assignment import assign_center, assign_quality, nearby_cells
+from gridbox.train.features.views import View
 from gridbox.train.fitting import Interrupted
-from gridbox.train.loss import paired_iou
-from gridbox.train.optimizer import orthogonalized
+from gridbox.train.learning.loss import paired_iou
+from gridbox.train.learning.matcher import assign_center, assign_quality, nearby_cells
+from gridbox.train.learning.optimizer import orthogonalized
 from gridbox.train.plan import make_plan
 from gridbox.train.scenes import write_scenes
-from gridbox.train.views import View
 
 QUICK = {"size": 128, "views": 1, "steps": 12}
 
@@ -80,7 +80,7 @@ def test_every_option_learns_and_decodes(scenes, new_scenes, detector, tmp_path,
 @pytest.mark.parametrize("tune_trunk", [False, True])
 def test_training_in_bf16_moves_every_weight(scenes, detector, tmp_path, monkeypatch, tune_trunk):
     for module in ("loop", "optimizer"):
-        monkeypatch.setattr(f"gridbox.train.{module}.has_bf16", lambda _: True)
+        monkeypatch.setattr(f"gridbox.train.learning.{module}.has_bf16", lambda _: True)
     model = fit(scenes, tmp_path, size=64, views=1, steps=3, tune_trunk=tune_trunk)
     old, new = detector.state_dict(), model.cpu().state_dict()
     trained = [name for name in old if not name.startswith("trunk.") and ".mix." not in name]

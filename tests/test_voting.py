@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from gridbox.model.boxes import grid_anchors
-from gridbox.model.voting import vote
+from gridbox.model.network.boxes import grid_anchors
+from gridbox.model.network.voting import vote
 
 
 def test_neighbours_that_agree_meet_and_others_stay():

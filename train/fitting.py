@@ -15,23 +15,23 @@ import torch
 
 from gridbox.model.config import FORMAT_VERSION
 from gridbox.model.detector import Detector
+from gridbox.model.inference.backends import fingerprint
 from gridbox.model.names import DEFAULT_MODEL
-from gridbox.model.runtime import fingerprint
 
-from .data import Dataset, Photo, count_labels
-from .datasets import read_dataset
-from .evaluation import Scores, evaluate, labelled_for
-from .features import cached_views
-from .loop import Trainer
-from .machine import keep_freed_memory, relative_speed, stop_requests
-from .output import Output
+from .data.photos import Dataset, Photo, count_labels
+from .data.reader import read_dataset
+from .data.splits import training_photos
+from .evaluation.metrics import Scores, evaluate, labelled_for
+from .evaluation.report import report_files
+from .features.extraction import cached_views
+from .learning.checkpoint import Output
+from .learning.distributed import Team, join_team
+from .learning.loop import Trainer
+from .learning.machine import keep_freed_memory, relative_speed, stop_requests
+from .learning.start import bare_base, starting_detector
 from .plan import make_plan
 from .progress import Progress, ProgressBars, Reporter, silent
 from .recipe import RECIPES, Recipe
-from .report import report_files
-from .splits import training_photos
-from .start import bare_base, starting_detector
-from .team import Team, join_team
 
 PathLike = str | os.PathLike[str]
 

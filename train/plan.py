@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridbox.model.network import Network
+from gridbox.model.network.network import Network
 
-from .data import Photo, box_sizes, count_labels
+from .data.photos import Photo, box_sizes, count_labels
+from .features.cut import Seam
+from .learning.start import inherits_neck
 from .recipe import Recipe
-from .seam import Seam
-from .start import inherits_neck
 
 
 class Costs(NamedTuple):

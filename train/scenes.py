@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from .coco import coco_dataset
+from .data.formats.coco import coco_dataset
 
 SHAPES = ("circle", "square", "triangle")
 

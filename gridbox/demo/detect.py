@@ -10,11 +10,11 @@ import gradio as gr
 from PIL import Image
 
 from gridbox.errors import USER_ERRORS
-from gridbox.model import storage
-from gridbox.model.detections import Detections
-from gridbox.model.drawing import label_color
-from gridbox.model.images import read_header
+from gridbox.model.inference.detections import Detections
+from gridbox.model.media.drawing import label_color
+from gridbox.model.media.images import read_header
 from gridbox.model.names import DEFAULT_OVERLAP, DEFAULT_TILE
+from gridbox.model.store import folder as storage
 
 from .common import KEEP_SECONDS, PRIVATE, component, preview_jpeg, shown_errors, visitor_message
 from .models import Models

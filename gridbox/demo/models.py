@@ -7,10 +7,11 @@ from pathlib import Path
 
 import huggingface_hub
 
-from gridbox.model import hub, storage
 from gridbox.model.config import read_config
 from gridbox.model.detector import Detector
 from gridbox.model.names import BUNDLED_MODELS
+from gridbox.model.store import folder as storage
+from gridbox.model.store import hub
 
 from .common import MAX_HUB_MODEL_MB
 from .workspace import Workspace

@@ -13,10 +13,10 @@ import gradio as gr
 
 from gridbox.errors import USER_ERRORS
 from gridbox.model.detector import Detector
-from gridbox.train.data import Dataset
+from gridbox.train.data.photos import Dataset
+from gridbox.train.evaluation.report import polyline
 from gridbox.train.fitting import fit
 from gridbox.train.progress import Progress
-from gridbox.train.report import polyline
 
 from .common import MAX_TRAINING_SECONDS, MAX_UPLOAD_MB, PRIVATE, component, shown_errors, visitor_message
 from .detect import DetectTab

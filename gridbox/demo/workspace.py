@@ -13,11 +13,11 @@ from typing import Any
 from gradio.utils import get_upload_folder
 
 from gridbox.model.detector import Detector
-from gridbox.model.images import read_header
-from gridbox.train.coco import coco_dataset
-from gridbox.train.data import Dataset
-from gridbox.train.datasets import read_dataset
-from gridbox.train.datasets.archive import unpack
+from gridbox.model.media.images import read_header
+from gridbox.train.data.archive import unpack
+from gridbox.train.data.formats.coco import coco_dataset
+from gridbox.train.data.photos import Dataset
+from gridbox.train.data.reader import read_dataset
 from gridbox.train.scenes import draw_scene, write_scenes
 
 from .common import MAX_DRAWN_PHOTOS, MAX_UNPACKED_MB, MAX_ZIP_FILES, preview_jpeg

@@ -1,0 +1,5 @@
+"""The command line: the parser, and a file for each command."""
+
+from .entry import main
+
+__all__ = ["main"]

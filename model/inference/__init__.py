@@ -1,0 +1,1 @@
+"""From a photo to its detections, on NumPy and a compiled runtime."""

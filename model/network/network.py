@@ -1,0 +1,94 @@
+"""The network, and the wrapper that turns its raw maps into a box and scores for each cell."""
+
+import torch
+from torch import Tensor, nn
+
+from ..config import Config
+from .boxes import grid_anchors
+from .codecs import BoxCodec
+from .head import Head
+from .neck import Neck, NoNeck
+from .trunks import Trunk, build_trunk
+from .voting import vote
+
+
+class Network(nn.Module):
+    """Trunk, neck and head. Without a `trunk`, an untrained one is built from the config."""
+
+    def __init__(self, config: Config, trunk: Trunk | None = None) -> None:
+        super().__init__()
+        self.config = config
+        self.trunk = trunk or build_trunk(config.trunk)
+        channels, strides = self.trunk.channels, self.trunk.strides
+        if config.preprocessing.size % strides[-1]:
+            raise ValueError(
+                f"the input size {config.preprocessing.size} is not a multiple of {strides[-1]}, "
+                f"the stride of the {config.trunk} trunk"
+            )
+        self.neck: Neck | NoNeck = (
+            Neck(channels, strides, config.neck_width, config.fine_grid, config.neck_context)
+            if config.neck_width
+            else NoNeck(channels, strides)
+        )
+        self.head = Head(self.neck.channels, len(config.labels))
+        self.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Return the head's raw maps for (B, 3, size, size) RGB images in 0-1."""
+        return self.maps(self.normalize(images.permute(0, 2, 3, 1), white=1))
+
+    def maps(self, normalized: Tensor) -> tuple[Tensor, ...]:
+        return self.head(self.neck(self.trunk(normalized)))
+
+    def normalize(self, pixels: Tensor, white: int = 255) -> Tensor:
+        """Turn (B, H, W, 3) pixels into the (B, 3, H, W) values that the trunk was trained on."""
+        settings, width = self.config.preprocessing, int(pixels.shape[2])
+        # By whole rows: three values at a time, a compiled network takes a twentieth longer.
+        rows = pixels.flatten(2) if pixels.is_floating_point() else pixels.flatten(2).float()
+        mean, std = (white * rows.new_tensor(values * width) for values in (settings.mean, settings.std))
+        return ((rows - mean) / std).view(-1, int(pixels.shape[1]), width, 3).permute(0, 3, 1, 2)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.config.labels)
+
+    @property
+    def device(self) -> torch.device:
+        return self.head.box.output.weight.device
+
+    @property
+    def grid_size(self) -> int:
+        return self.config.preprocessing.size // self.neck.stride
+
+    @property
+    def codec(self) -> BoxCodec:
+        encoding = self.config.encoding
+        return BoxCodec(encoding.name, encoding.mean, encoding.std)
+
+    @property
+    def anchors(self) -> Tensor:
+        """The (S*S, 4) normalised xyxy boxes that the cells' boxes are encoded against."""
+        return grid_anchors(self.grid_size, self.config.encoding.anchor).to(self.device)
+
+    def decode(self, maps: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
+        """Turn raw maps into boxes (B, S*S, 4), scores (B, S*S, K) and objectness (B, S, S).
+
+        Boxes are normalised xyxy, not clipped. A score is objectness times the label's probability.
+        """
+        objectness, values, *label = (m.flatten(2).transpose(1, 2) for m in maps)
+        objectness = objectness.sigmoid()
+        scores = objectness * label[0].softmax(dim=2) if label else objectness
+        boxes = self.codec.decode(values, self.anchors)
+        objectness = objectness.reshape(-1, self.grid_size, self.grid_size)
+        return vote(boxes, objectness) if self.config.box_voting else boxes, scores, objectness
+
+
+class Decoded(nn.Module):
+    """uint8 pixels in, `Network.decode`'s result out: the graph that is compiled and exported."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.network.decode(self.network.maps(self.network.normalize(pixels)))

@@ -1,0 +1,1 @@
+"""Where models are kept: a folder, the Hub, and their card."""

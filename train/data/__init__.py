@@ -1,0 +1,1 @@
+"""Labelled photos: reading them in any format, and splitting them. Start at `reader.py`."""

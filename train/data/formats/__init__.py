@@ -1,0 +1,1 @@
+"""The label formats, each with its reader beside its writer."""

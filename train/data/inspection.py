@@ -1,0 +1,53 @@
+"""A look at a dataset before training: its counts, its box sizes, and a contact sheet."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from gridbox.model.media.drawing import draw_boxes
+from gridbox.model.media.images import load_reduced
+
+from .photos import Dataset, Photo, box_sizes, count_labels
+
+SHEET_COLUMNS, SHEET_ROWS, SHEET_CELL = 5, 4, 360
+QUANTILES = {"smallest": 0, "10%": 0.1, "median": 0.5, "90%": 0.9, "largest": 1}
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    """Return what `gridbox inspect --json` prints. A box's size is the root of its area, in pixels."""
+    counts = count_labels(dataset.photos)
+    sizes = np.concatenate([box_sizes(photo.boxes) for photo in dataset.photos])
+    return {
+        "format": dataset.format,
+        "images": len(dataset.photos),
+        "boxes": len(sizes),
+        "labels": {label: counts[label] for label in dataset.labels},
+        "splits": dict(Counter(photo.split for photo in dataset.photos if photo.split)),
+        "box_sizes": {
+            name: round(float(np.quantile(sizes, q)), 1) for name, q in QUANTILES.items() if len(sizes)
+        },
+        "mended": dict(dataset.notes),
+    }
+
+
+def contact_sheet(dataset: Dataset) -> Image.Image:
+    """Draw the boxes on photos from all through the dataset."""
+    count = min(len(dataset.photos), SHEET_COLUMNS * SHEET_ROWS)
+    rows = (count - 1) // SHEET_COLUMNS + 1
+    sheet = Image.new("RGB", (min(count, SHEET_COLUMNS) * SHEET_CELL, rows * SHEET_CELL), "#222")
+    for place, index in enumerate(np.linspace(0, len(dataset.photos) - 1, count).astype(int)):
+        photo = dataset.photos[index]
+        image = thumbnail(photo, SHEET_CELL - 8)
+        draw_boxes(image, (photo.boxes * image.width / photo.width).tolist(), photo.labels)
+        row, column = divmod(place, SHEET_COLUMNS)
+        margins = (SHEET_CELL - image.width) // 2, (SHEET_CELL - image.height) // 2
+        sheet.paste(image, (column * SHEET_CELL + margins[0], row * SHEET_CELL + margins[1]))
+    return sheet
+
+
+def thumbnail(photo: Photo, side: int) -> Image.Image:
+    image, _ = load_reduced(photo.path, side)
+    image.thumbnail((side, side))
+    return image

@@ -1,0 +1,121 @@
+"""The report beside a trained model: report.html for people, report.json for programs."""
+
+import base64
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import ImageDraw
+
+from gridbox.model.detector import Detector
+from gridbox.model.media.drawing import draw_boxes, label_color
+
+from ..data.inspection import thumbnail
+from ..data.photos import Dataset, Photo, count_labels
+from ..learning.loop import Trainer
+from .metrics import Scores
+
+REPORT_FILES = ("report.html", "report.json")
+FEW_EXAMPLES = 30
+FEW_VALIDATION_PHOTOS = 20
+WORST_SHOWN = 6
+
+_templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+
+
+def report_files(
+    detector: Detector,
+    dataset: Dataset,
+    train: Sequence[Photo],
+    held: Sequence[Photo],
+    scores: Scores | None,
+    trainer: Trainer,
+    facts: dict[str, Any],
+) -> dict[str, bytes]:
+    counts = count_labels(train)
+    facts = facts | {
+        "steps": len(trainer.losses),
+        "recipe": asdict(trainer.recipe),
+        "training_images": len(train),
+        "training_boxes": {label: counts[label] for label in detector.labels},
+        "validation": scores.to_dict() if scores else None,
+        "advice": advice(train, held, scores),
+    }
+    curves = {label: polyline(curve, top=1) for label, curve in scores.curves.items()} if scores else {}
+    page = _templates.get_template("report.html").render(
+        **facts,
+        data=dataset.summary(),
+        curves=curves,
+        color=label_color,
+        loss=polyline(trainer.losses),
+        highest_loss=max(_averaged(trainer.losses)),
+        worst=_worst_photos(detector, held, scores) if scores else [],
+    )
+    return dict(
+        zip(REPORT_FILES, (page.encode(errors="replace"), json.dumps(facts, indent=2).encode()), strict=True)
+    )
+
+
+def advice(train: Sequence[Photo], held: Sequence[Photo], scores: Scores | None) -> list[str]:
+    """Say plainly what would help most."""
+    counts, lines = count_labels(train), []
+    for label, count in counts.items():
+        if count < FEW_EXAMPLES:
+            lines.append(
+                f"“{label}” has too few examples ({count}). Label {FEW_EXAMPLES} or more, in varied scenes."
+            )
+    for label in count_labels(held).keys() - counts.keys():
+        lines.append(f"“{label}” is only in the validation images, so the model cannot know it.")
+    if scores is None:
+        lines.append("The model is not scored. That takes validation images, or ten images to pick one from.")
+    elif len(held) < FEW_VALIDATION_PHOTOS:
+        lines.append(
+            f"The scores and the threshold rest on {len(held)} validation images, so they are rough."
+        )
+    if scores and scores.ap50 < 0.5:
+        lines.append(
+            "AP50 is under 50. Check the labels with “gridbox inspect”; then try more seconds, "
+            "or gridbox-accurate as the base."
+        )
+    return lines
+
+
+def polyline(values: Sequence[float], top: float | None = None) -> str:
+    """Return SVG points in a 300 x 200 box that runs from 0 to `top`, or to the highest point."""
+    points = _averaged(values)
+    top = top or max(points) or 1
+    steps = np.linspace(0, 300, len(points))
+    return " ".join(f"{x:.1f},{200 - 200 * y / top:.1f}" for x, y in zip(steps, points, strict=True))
+
+
+def _averaged(values: Sequence[float]) -> list[float]:
+    return [float(part.mean()) for part in np.array_split(np.array(values), min(len(values), 101))]
+
+
+def _worst_photos(detector: Detector, photos: Sequence[Photo], scores: Scores) -> list[dict[str, Any]]:
+    """Draw the photos with the most mistakes: the labels in white, the model's boxes in colour."""
+    predict, worst = detector.predictor(compiled=False), []
+    for index in np.argsort(scores.mistakes)[::-1][:WORST_SHOWN]:
+        photo = photos[index]
+        if not scores.mistakes[index]:
+            break
+        image, found = thumbnail(photo, 480), predict(photo.path, detector.settings())
+        scale = image.width / photo.width
+        for box in (photo.boxes * scale).tolist():
+            ImageDraw.Draw(image).rectangle(box, outline="white", width=2)
+        draw_boxes(image, (found.boxes * scale).tolist(), found.labels, found.scores.tolist())
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=80)
+        worst.append(
+            {
+                "name": photo.path.name,
+                "mistakes": scores.mistakes[index],
+                "jpeg": base64.b64encode(file.getvalue()).decode(),
+            }
+        )
+    return worst

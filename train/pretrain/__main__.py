@@ -1,0 +1,5 @@
+"""python -m gridbox.train.pretrain"""
+
+from .recipes import main
+
+main()

@@ -1,0 +1,82 @@
+"""Reproduces a bundled model from Pascal VOC 2007.
+
+python -m gridbox.train.pretrain gridbox-fast VOC2007/ --out runs/
+"""
+
+import argparse
+import logging
+import random
+from dataclasses import replace
+from pathlib import Path
+
+from gridbox.model.detector import Detector
+from gridbox.model.store import folder as storage
+
+from ..data.photos import Dataset
+from ..data.reader import read_dataset
+from ..evaluation.report import REPORT_FILES
+from ..fitting import fit
+from ..recipe import Recipe
+from .other_objects import with_other_objects
+
+VALIDATION_PHOTOS = 500
+MODELS = {
+    "gridbox-fast": Recipe(
+        trunk="mobilenetv3",
+        size=352,
+        tune_trunk=True,
+        views=16,
+        batch=32,
+        steps=4400,
+        trunk_rate=0.006,
+        dropout=0.1,
+    ),
+    "gridbox-accurate": Recipe(trunk="dinov2", size=448, views=3, batch=16, steps=4000, dropout=0.15),
+}
+
+
+def read_voc(folder: Path) -> Dataset:
+    """Read VOC. As published, half of it is `val`; all but 500 of those photos join `train`."""
+    dataset = read_dataset(folder)
+    val = dataset.split("val")
+    moved = set(random.Random(0).sample(val, max(0, len(val) - VALIDATION_PHOTOS)))
+    dataset.photos = [replace(photo, split="train") if photo in moved else photo for photo in dataset.photos]
+    return dataset
+
+
+def pretrain(recipe: Recipe, voc: Dataset, folder: Path) -> Detector:
+    """Train on VOC's boxes and DETR's into `folder`, unless a finished run is there."""
+    if not all((folder / file).exists() for file in REPORT_FILES):
+        fit(with_other_objects(voc, folder.parent / "other-objects"), folder, recipe=recipe, fine_grid=False)
+    return Detector.from_pretrained(folder)
+
+
+def bundle(name: str, detector: Detector, folder: Path) -> None:
+    """Write a trained model in half precision, without its trunk if that is the Hub's."""
+    files = detector.files(name, half=True)
+    if detector.config.trunk == "dinov2":
+        del files[storage.WEIGHTS]
+        state = {key: tensor for key, tensor in detector.state_dict().items() if not key.startswith("trunk.")}
+        files[storage.WEIGHTS_ABOVE_TRUNK] = storage.pack_weights(state, half=True)
+    del files[storage.CARD]  # docs/models.md is the bundled models' card
+    storage.write_folder(folder, files)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Train a bundled model. Run it again to resume.")
+    parser.add_argument("name", choices=MODELS)
+    parser.add_argument("voc", type=Path, help="the folder with Annotations, ImageSets and JPEGImages")
+    parser.add_argument("--out", type=Path, default=Path("runs"), help="for the full model and its report")
+    parser.add_argument(
+        "--bundle", type=Path, default=storage.BUNDLE, help="default: replace the bundled model"
+    )
+    options = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("gridbox").setLevel(logging.INFO)
+
+    detector = pretrain(MODELS[options.name], read_voc(options.voc), options.out / options.name)
+    bundle(options.name, detector, options.bundle / options.name)
+
+
+if __name__ == "__main__":
+    main()
