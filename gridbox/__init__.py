@@ -9,5 +9,5 @@ _root = Path(__file__).parent.parent
 if not (_root / "gridbox" / "model").is_dir():
     __path__.append(str(_root))
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,3 +8,9 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)
+
+
+def explain_with_advice(error: BaseException) -> str:
+    """Add the error's notes, whose advice takes a terminal to follow."""
+    notes = getattr(error, "__notes__", [])
+    return " ".join([f"{explain(error).rstrip('.')}.", *notes]) if notes else explain(error)

@@ -3,15 +3,15 @@
 import importlib.metadata
 from pathlib import Path
 
+from gridbox.model.choices import BUNDLED_MODELS
 from gridbox.model.detector import Detector
 from gridbox.model.media.images import visible_files
-from gridbox.model.names import BUNDLED_MODELS
 from gridbox.model.store import folder as storage
 from gridbox.model.store import hub
 
 PACKAGE = Path(__file__).parent
 PARTS = storage.BUNDLE.parent.parent  # holds model/, train/ and examples/: a checkout, or the package
-SHIPPED = (".py", ".pyi", ".js", ".css", ".html", ".jpg", ".json", ".safetensors", ".md")
+SHIPPED = (".py", ".pyi", ".js", ".css", ".html", ".jpg", ".json", ".safetensors", ".onnx", ".md")
 
 APP = """\
 from gridbox.demo import launch
@@ -40,7 +40,7 @@ A Gridbox object detector. Upload a photo in Detect, or teach it your own object
 def publish_space(repo_id: str, model: str, private: bool = True, hardware: str | None = None) -> str:
     """Upload the page with `model` as its first choice, and return the Space's address."""
     files = space_files(model)
-    return hub.upload(repo_id, "space", lambda _: files, private, None, space_hardware=hardware)
+    return hub.upload(repo_id, "space", lambda _: files, hub.UploadOptions(private), hardware)
 
 
 def space_files(model: str) -> dict[str, bytes]:

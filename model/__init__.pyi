@@ -9,3 +9,4 @@ from .network.boxes import to_pixels as to_pixels
 from .network.codecs import SSD_STD as SSD_STD
 from .network.codecs import BoxCodec as BoxCodec
 from .network.export import export_onnx as export_onnx
+from .predictor import Predictor as Predictor

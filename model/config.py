@@ -1,14 +1,15 @@
 """What config.json holds. It may come from a stranger, so every field has a type and a range."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from .names import Encoding
+from .choices import OBJECT, Encoding
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_LABELS = 2000
 MAX_LABEL_LENGTH = 200
 MIN_INPUT_SIZE, MAX_INPUT_SIZE = 64, 1344
@@ -38,16 +39,16 @@ class BoxEncoding(Section):
     """The codec's settings. `anchor` is a normalised width and height; `ltrb` has none."""
 
     name: Encoding = "ltrb"
-    mean: tuple[float, float, float, float] = (0, 0, 0, 0)
-    std: tuple[Positive, Positive, Positive, Positive] = (1, 1, 1, 1)
+    mean: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+    std: tuple[Positive, Positive, Positive, Positive] = (1.0, 1.0, 1.0, 1.0)
     anchor: tuple[Positive, Positive] | None = None
 
 
 class Config(Section):
     """Everything about a model but its weights."""
 
-    format_version: Literal[1, 2] = 2  # 1 has neither neck_context nor box_voting
-    labels: tuple[Label, ...] = Field(default=("object",), min_length=1, max_length=MAX_LABELS)
+    format_version: Literal[3] = 3
+    labels: tuple[Label, ...] = Field(default=(OBJECT,), min_length=1, max_length=MAX_LABELS)
     label_ids: dict[Label, int] = {}  # the training data's own ids, for COCO and YOLO output
     trunk: str = Field(default="mobilenetv3", pattern=r"^[\w.-]+$")
     neck_width: int = Field(default=96, ge=0, le=512)  # 0 leaves the neck out
@@ -67,6 +68,14 @@ class Config(Section):
             raise ValueError("the fine grid is made by the neck, and this model has none")
         return self
 
+    @property
+    def signature(self) -> str:
+        """A hash of all that shapes the graph. Names, the threshold and scores can be edited without it."""
+        shape = self.model_dump(
+            exclude={"format_version", "labels", "label_ids", "threshold", "metrics"}, exclude_defaults=True
+        )
+        return hashlib.sha256(json.dumps([shape, len(self.labels)], sort_keys=True).encode()).hexdigest()
+
 
 def read_config(path: Path) -> Config:
     """Read a config.json, or say what is wrong with it."""
@@ -75,13 +84,14 @@ def read_config(path: Path) -> Config:
         version = int(fields["format_version"])
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged, or is not the config of a Gridbox model") from error
-    if version > FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {version}, and this Gridbox reads up to "
             f"{FORMAT_VERSION}: upgrade Gridbox"
         )
     try:
-        return Config.model_validate(fields)
+        # Later versions only added fields, whose defaults describe the earlier ones.
+        return Config.model_validate(fields | {"format_version": FORMAT_VERSION})
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error

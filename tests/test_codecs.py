@@ -9,7 +9,7 @@ from torchvision.models.detection._utils import BoxCoder, BoxLinearCoder
 from torchvision.ops import box_convert
 
 from gridbox.model import SSD_STD, BoxCodec, convert_boxes, grid_anchors, to_normalized, to_pixels
-from gridbox.model.names import ENCODINGS
+from gridbox.model.choices import ENCODINGS
 
 LAYOUTS = ("corners", "centroid", "minmax")
 seeds = st.integers(0, 2**31)

@@ -1,37 +1,38 @@
 """`fit`: read, plan, cache, train, score, save. The steps below are in that order."""
 
-import copy
 import logging
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from gridbox.model.config import FORMAT_VERSION
+from gridbox.model.cache import fingerprint
+from gridbox.model.choices import OBJECT
 from gridbox.model.detector import Detector
-from gridbox.model.inference.backends import fingerprint
-from gridbox.model.names import DEFAULT_MODEL
+from gridbox.model.network.weights import weight_arrays
 
+from .data.damage import without_damaged
 from .data.photos import Dataset, Photo, count_labels
 from .data.reader import read_dataset
 from .data.splits import training_photos
 from .evaluation.metrics import Scores, evaluate, labelled_for
-from .evaluation.report import report_files
+from .evaluation.report import REPORT_FILES, report_files
 from .features.extraction import cached_views
-from .learning.checkpoint import Output
-from .learning.distributed import Team, join_team
+from .int8 import calibrate_int8
+from .learning.checkpoint import RunFolder, open_run_folder
+from .learning.distributed import World, join_world
+from .learning.interrupts import Interrupted, stop_requests
 from .learning.loop import Trainer
-from .learning.machine import keep_freed_memory, relative_speed, stop_requests
-from .learning.start import bare_base, starting_detector
-from .plan import make_plan
+from .learning.start import load_base, new_config, starting_detector, suited_to_base
+from .plan import Plan, closing_seconds, make_plan, relative_speed
 from .progress import Progress, ProgressBars, Reporter, silent
-from .recipe import RECIPES, Recipe
+from .recipe import Recipe, make_recipe
 
 PathLike = str | os.PathLike[str]
 
@@ -40,8 +41,22 @@ CACHE_SHARE = 0.5  # of the time left, the most that the cache pass may take on 
 log = logging.getLogger(__name__)
 
 
-class Interrupted(KeyboardInterrupt):
-    """Training was stopped early. The best model so far is saved, and the same call resumes."""
+class Data(NamedTuple):
+    dataset: Dataset
+    train: list[Photo]
+    held: list[Photo]  # for validation
+
+
+@dataclass
+class Run:
+    """What the steps after planning share. Under torchrun, only the main process has an `output`."""
+
+    data: Data
+    plan: Plan
+    trainer: Trainer
+    output: RunFolder | None
+    report: Reporter
+    tell: Callable[[str], None]
 
 
 def fit(
@@ -67,136 +82,143 @@ def fit(
     started = time.monotonic() if started is None else started
     if seconds is not None and not 0 < seconds < math.inf:
         raise ValueError(f"seconds must be a positive number, got {seconds:g}")
-    if isinstance(recipe, str) and recipe not in RECIPES:
-        raise ValueError(f"unknown recipe {recipe!r}: choose from {', '.join(RECIPES)}")
-    recipe = replace(RECIPES[recipe] if isinstance(recipe, str) else recipe, **options)
-    if base is not None and recipe.trunk:
-        raise ValueError("give a base model or a bare trunk to start from, not both")
-    keep_freed_memory()
+    recipe = make_recipe(recipe, **options)
 
     with ExitStack() as stack:
-        team = stack.enter_context(join_team())
-        bars = ProgressBars()
-        stack.callback(bars.close)
-        report = (progress or bars) if team.leads else silent
-        tell = log.info if team.leads else log.debug
-        output = stack.enter_context(Output(Path(out).expanduser(), overwrite, writes=team.leads))
+        world = stack.enter_context(join_world())
+        output, report, tell = None, silent, log.debug
+        if world.is_main_process:
+            output = stack.enter_context(open_run_folder(Path(out).expanduser(), overwrite, REPORT_FILES))
+            report, tell = progress or stack.enter_context(ProgressBars()), log.info
 
-        dataset = data if isinstance(data, Dataset) else read_dataset(data, images)
-        train, held = training_photos(dataset, read_dataset(val, images) if val else None, recipe.seed)
-        tell("\n".join(dataset.summary()))
-        if recipe.single_class:
-            train = [photo.as_one_class("object") for photo in train]
+        photos = _read(data, val, images, recipe)
+        tell("\n".join(photos.dataset.summary()))
+        speed = relative_speed(world.device) * world.size
+        plan, trainer = _prepare(base, photos, recipe, seconds, speed, world)
+        photos = photos._replace(held=list(labelled_for(trainer.detector.labels, photos.held)))
+        run = Run(photos, plan, trainer, output, report, tell)
+        _resume(run)
+        closing = closing_seconds(trainer.detector, len(photos.held), speed)
+        _train(run, deadline=started + (seconds or math.inf) - closing)
+        _finish(run, started)
+    return trainer.detector
 
-        trainer = _prepare(base, dataset, train, held, recipe, seconds, team)
-        detector, plan = trainer.network, trainer.plan
-        held = list(labelled_for(detector, held))
-        tell(
-            f"Training on {len(train)} images, validating on {len(held)}: {plan.describe(detector.grid_size)}"
-        )
-        run = fingerprint(
-            detector, detector.config, recipe, plan, [(p.digest, p.boxes.tolist(), p.labels) for p in train]
-        )
-        if state := team.agree(output.claim(run)):
-            trainer.restore(state)
-            tell(f"Resuming from {trainer.fraction:.0%}")
 
-        deadline = math.inf
-        if seconds is not None:
-            deadline = started + seconds - plan.closing_seconds
-            deadline -= max(0, deadline - time.monotonic()) * trainer.fraction
-        finished = _train(trainer, train, deadline, output, report)
-        try:
-            if not finished:
-                stopped = f"Stopped at {trainer.fraction:.0%}. The model so far is in {out}"
-                raise Interrupted(f"{stopped}; the same command resumes.")
-            scores = _calibrate(detector, held, report) if team.leads else None
-        except BaseException:
-            if finished:
-                output.checkpoint(trainer.state())
-            output.save(detector.files(), finished=False)
-            raise
-        detector.config = team.agree(detector.config)
-        if team.leads:
-            facts = {
-                "seconds": round(time.monotonic() - started, 1),
-                "plan": plan.describe(detector.grid_size),
-            }
-            output.save(
-                detector.files() | report_files(detector, dataset, train, held, scores, trainer, facts)
-            )
-            tell(f"Saved {out}; its report is {Path(out, 'report.html')}")
-    return detector
+def _read(data: PathLike | Dataset, val: PathLike | None, images: PathLike | None, recipe: Recipe) -> Data:
+    """Damaged photos go first, so that removing one later changes neither the split nor the run."""
+    dataset = without_damaged(data if isinstance(data, Dataset) else read_dataset(data, images))
+    validation = without_damaged(read_dataset(val, images)) if val else None
+    train, held = training_photos(dataset, validation, recipe.seed)
+    if validation:
+        dataset.notes.update({f"in the validation data, {note}": n for note, n in validation.notes.items()})
+    if recipe.single_class:
+        dataset, train = replace(dataset, labels=[OBJECT]), [photo.as_one_class(OBJECT) for photo in train]
+    return Data(dataset, train, held)
 
 
 def _prepare(
     base: PathLike | Detector | None,
-    dataset: Dataset,
-    train: Sequence[Photo],
-    held: Sequence[Photo],
+    data: Data,
     recipe: Recipe,
     seconds: float | None,
-    team: Team,
-) -> Trainer:
+    speed: float,
+    world: World,
+) -> tuple[Plan, Trainer]:
     """Choose the sizes of things, and build the detector that training starts from, in its trainer."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
-        if recipe.trunk:
-            start = bare_base(recipe.trunk, recipe.trunk_weights)
-        elif isinstance(base, Detector):
-            start = copy.deepcopy(base).cpu()
-        else:
-            start = Detector.from_pretrained(base or DEFAULT_MODEL, device="cpu")
-        speed = relative_speed(team.device) * team.size
-        plan = team.agree(make_plan(start, train, len(held), recipe, seconds, speed))
-        present = count_labels(train)
-        labels = ["object"] if recipe.single_class else [label for label in dataset.labels if present[label]]
-        config = start.config.replace(
-            format_version=FORMAT_VERSION,
-            labels=labels,
-            label_ids={label: dataset.label_ids[label] for label in labels if label in dataset.label_ids},
-            neck_width=(start.config.neck_width or 96) if recipe.neck else 0,
-            fine_grid=plan.fine_grid,
-            box_voting=recipe.assignment == "quality",
-            preprocessing=start.config.preprocessing.replace(size=plan.size),
-            threshold=0.3,
-            metrics={},
-        )
-        return Trainer(starting_detector(start, config, train, recipe).to(team.device), plan, recipe, team)
+        start = load_base(base, recipe)
+        recipe = suited_to_base(recipe, start)
+        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed))
+        present = count_labels(data.train)
+        labels = [label for label in data.dataset.labels if present[label]]
+        config = new_config(start.config, labels, data.dataset.label_ids, plan.size, plan.fine_grid, recipe)
+        detector = starting_detector(start, config, data.train, recipe).to(world.device)
+    return plan, Trainer(detector, plan.cut, plan.schedule, recipe, world)
 
 
-def _train(
-    trainer: Trainer, photos: Sequence[Photo], deadline: float, output: Output, report: Reporter
-) -> bool:
-    """Cache and train, and return whether the run came to its end."""
-    team, plan, now = trainer.team, trainer.plan, time.monotonic()
-    photos, cache_deadline = team.share(photos), now + CACHE_SHARE * (deadline - now)
+def _resume(run: Run) -> None:
+    """Take up the folder's checkpoint, if the same start, plan and training photos made it."""
+    trainer, detector, (_, train, held) = run.trainer, run.trainer.detector, run.data
+    run.tell(
+        f"Training on {len(train)} images, validating on {len(held)}: {run.plan.describe(detector.grid_size)}"
+    )
+    labels = [(photo.digest, photo.boxes.tolist(), photo.labels, photo.ignored.tolist()) for photo in train]
+    identity = fingerprint(weight_arrays(detector), detector.config, trainer.recipe, run.plan, labels)
+    if state := trainer.world.broadcast(run.output.claim(identity) if run.output else None):
+        trainer.restore(state)
+        run.tell(f"Resuming from {trainer.fraction:.0%}")
+
+
+def _train(run: Run, deadline: float) -> None:
+    """Cache and train, to the run's end or until Ctrl-C."""
+    trainer, world, now = run.trainer, run.trainer.world, time.monotonic()
+    if deadline < math.inf:  # a resumed run gets the share of the time that it has left to do
+        deadline -= max(0, deadline - now) * trainer.fraction
+    photos, cache_deadline = world.shard(run.data.train), now + CACHE_SHARE * (deadline - now)
     with (
-        cached_views(trainer.network, plan.seam, photos, plan.views, report, cache_deadline) as views,
+        cached_views(
+            trainer.detector, trainer.cut, photos, run.plan.views, run.report, cache_deadline
+        ) as views,
         stop_requests() as stop,
     ):
         checkpointed = time.monotonic()
         for loss in trainer.run(views, deadline):
             try:
-                report(Progress("Training", trainer.fraction, loss))
+                run.report(Progress("Training", trainer.fraction, loss))
             except KeyboardInterrupt:
                 stop.set()
-            stopping = team.agree(stop.is_set()) and trainer.fraction < 1
-            if stopping or time.monotonic() > checkpointed + CHECKPOINT_SECONDS:
-                output.checkpoint(trainer.state())
+            if world.broadcast(stop.is_set()) and trainer.fraction < 1:
+                raise Interrupted(_set_aside(run))
+            if run.output and time.monotonic() > checkpointed + CHECKPOINT_SECONDS:
+                run.output.checkpoint(trainer.state())
                 checkpointed = time.monotonic()
-            if stopping:
-                break
     trainer.finish()
-    return trainer.fraction >= 1
 
 
-def _calibrate(detector: Detector, held: Sequence[Photo], report: Reporter) -> Scores | None:
+def _set_aside(run: Run) -> str:
+    """Keep an unfinished run's work, and return what to tell the user."""
+    stopped = f"Stopped at {run.trainer.fraction:.0%}."
+    if not run.output:
+        return stopped
+    run.output.checkpoint(run.trainer.state())
+    run.trainer.finish()
+    if run.output.save_unfinished(run.trainer.detector.files()):
+        return f"{stopped} The model so far is in {run.output.folder}; the same command resumes."
+    return f"{stopped} {run.output.folder} still holds the earlier model; the same command resumes."
+
+
+def _finish(run: Run, started: float) -> None:
+    """Calibrate, score and save. Both calibrating and scoring are on the CPU, where users will detect."""
+    trainer, detector = run.trainer, run.trainer.detector
+    if run.output:
+        try:
+            detector.cpu()
+            calibrate_int8(detector, run.data.train)
+            scores = _score(run)
+            facts = {
+                "seconds": round(time.monotonic() - started, 1),
+                "plan": run.plan.describe(detector.grid_size),
+                "recipe": asdict(trainer.recipe),
+                "int8": detector.calibration is not None,
+            }
+            report = report_files(detector, *run.data, scores, trainer.losses, facts)
+        except BaseException:
+            _set_aside(run)
+            raise
+        run.output.save(detector.files() | report)
+        run.tell(f"Saved {run.output.folder}; its report is {run.output.folder / 'report.html'}")
+    detector.config, detector.calibration = trainer.world.broadcast((detector.config, detector.calibration))
+    detector.to(trainer.world.device)
+
+
+def _score(run: Run) -> Scores | None:
     """Score the detector, and give it the threshold with the best F1."""
+    detector, held = run.trainer.detector, run.data.held
     if all(photo.ignored.all() for photo in held):
         return None
-    scores = evaluate(detector, held, report=report)
+    scores = evaluate(detector, held, report=run.report)
     metrics = {"AP": scores.ap, "AP50": scores.ap50}
     detector.config = detector.config.replace(threshold=scores.best_threshold, metrics=metrics)
-    log.info("AP %.1f, AP50 %.1f on %d validation images", 100 * scores.ap, 100 * scores.ap50, len(held))
+    run.tell(f"AP {100 * scores.ap:.1f}, AP50 {100 * scores.ap50:.1f} on {len(held)} validation images")
     return scores

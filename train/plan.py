@@ -1,7 +1,7 @@
-"""Chooses input size, grid, seam, views and steps from the boxes, the image count and the budget.
+"""Chooses input size, grid, cut, views and schedule from the boxes, the image count and the budget.
 
-Costs are seconds on two AVX2 cores, for one view at 320 px. They only share out the budget: with
-`seconds`, the clock decides when training ends.
+Budgets and costs are seconds on two AVX2 cores. They only share out the time: with `seconds`, the
+clock decides when training ends.
 """
 
 import math
@@ -12,22 +12,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
+from gridbox.model.network.devices import has_bf16
 from gridbox.model.network.network import Network
+from gridbox.model.network.trunks import TRUNKS, TrunkSpec, trunk_spec
 
 from .data.photos import Photo, box_sizes, count_labels
-from .features.cut import Seam
+from .features.cut import Cut
+from .learning.schedule import Schedule
 from .learning.start import inherits_neck
 from .recipe import Recipe
 
-
-class Costs(NamedTuple):
-    trunk: float  # to cache a view
-    neck: float  # to train on one
-
-
-COSTS = {"mobilenetv3": Costs(0.008, 0.005), "ssdlite": Costs(0.009, 0.007), "dinov2": Costs(0.22, 0.022)}
-UNKNOWN_TRUNK = Costs(0.04, 0.007)
+COSTED_SIZE = 320  # the input that a TrunkSpec's costs are for
 FINE_GRID_COST = 1.5  # times the neck's
 TUNING_COST = 2.3  # times the trunk's, on top of the neck's
 STEP_COST = 0.02  # the optimiser's, whatever the batch
@@ -41,106 +38,74 @@ WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one, unless th
 TRUNK_RATE = 0.018
 MANY_EXAMPLES = 60  # photos of a label; with fewer, the trunk takes smaller steps and forgets less
 DROPOUT, TUNED_DROPOUT = 0.05, 0.1
-BY_HEART_PASSES = (31, 36)  # from here a tuned trunk overfits, so it gets dropout and smaller steps
+OVERFITTING_EPOCHS = (31, 36)  # from here a tuned trunk overfits, so it gets dropout and smaller steps
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
 
 
-@dataclass(frozen=True)
+class Costs(NamedTuple):
+    cache: float  # to cache a view
+    train: float  # to train on one
+
+
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     size: int
     fine_grid: bool
-    seam: Seam
+    cut: Cut
     views: int
-    batch: int
-    steps: int
-    rate: float  # times the learning rates of neck and head
-    full_rate: float  # the same for the layers that learn what the new objects look like
-    trunk_rate: float  # Muon's, as a share of each row's own root mean square
-    dropout: float
-    keep_kernels: bool  # in a short run, more steps are worth more than new depthwise kernels
-    closing_seconds: float  # kept back for scoring and the report
+    schedule: Schedule
 
     def describe(self, grid_size: int) -> str:
-        trains = (
-            "the head"
-            if self.seam.head_only
-            else "upper trunk, neck and head"
-            if self.seam.tune_trunk
-            else "neck and head"
-        )
-        return f"{self.size} px, {grid_size}×{grid_size} grid, {self.views} view(s) each, training {trains}"
+        return f"{self.size} px, {grid_size}×{grid_size} grid, {self.views} view(s) each, training {self.cut.trains}"
+
+
+def relative_speed(device: torch.device) -> float:
+    """Guess the speed against two AVX2 cores. A timing would differ between runs, and so miss the cache."""
+    if device.type != "cpu":
+        return 6.0
+    return (torch.get_num_threads() / 2) ** 0.7 * (2.0 if has_bf16(device) else 1.0)
 
 
 def make_plan(
-    base: Network, photos: Sequence[Photo], held: int, recipe: Recipe, seconds: float | None, speed: float
+    base: Network, photos: Sequence[Photo], recipe: Recipe, seconds: float | None, speed: float
 ) -> Plan:
     """Plan a run of `seconds` on a machine of relative `speed`, or the default run on any machine."""
-    costs, count = COSTS.get(base.config.trunk, UNKNOWN_TRUNK), len(photos)
-    budget = (
-        _default_budget(count, costs) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
-    )
+    spec, count, small_box = trunk_spec(base.config.trunk), len(photos), _small_box(photos)
+    budget = _default_budget(count, spec) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
+    is_warm = inherits_neck(base, recipe) and not recipe.head_only
 
-    small = _small_box(photos)
-    size = recipe.size or _input_size(base, small, passes=budget / count / (costs.trunk + 4 * costs.neck))
-    costs = Costs(*(cost * (size / 320) ** 2 for cost in costs))
-    closing = 2 + (1.3 * held + 16) * costs.trunk / min(speed, 2)
-    warm = inherits_neck(base, recipe) and not recipe.head_only
-    tuned_views = budget / (costs.neck + TUNING_COST * costs.trunk)
+    size = recipe.size or _input_size(base, small_box, budget / count)
+    tuned_views = budget / _costs(spec, size, Cut(tune_trunk=True), recipe, fine_grid=False).train
     # Tuning beats the frozen trunk's extra steps after a few passes, or many if the neck is new.
-    seam = _seam(base, recipe, pays=tuned_views > (2 if warm else 12) * max(count, 150))
+    cut = _cut(base, recipe, tuning_pays=tuned_views > (2 if is_warm else 12) * max(count, 150))
+    fine_grid = _fine_grid(base, recipe, small_box * size, is_long=cut.tune_trunk and tuned_views > LONG_RUN)
 
-    # The fine grid's layers are new, so in a short run they pay only for very small boxes.
-    fine_grid = small * size < FINE_GRID_BELOW * (2 if seam.tune_trunk and tuned_views > LONG_RUN else 1)
-    if recipe.head_only or not recipe.neck:
-        fine_grid = base.config.fine_grid and recipe.neck
-    elif recipe.fine_grid is not None:
-        fine_grid = recipe.fine_grid
-    if fine_grid:
-        costs = Costs(costs.trunk, costs.neck * FINE_GRID_COST)
-    if seam.tune_trunk:
-        costs = Costs(0.5 * costs.trunk, costs.neck + TUNING_COST * costs.trunk)
-    elif seam.head_only or not recipe.neck:
-        costs = Costs(costs.trunk, costs.neck / 3)
-
-    # A quarter of the budget goes to views, unless that makes more than training gets through.
-    views = min(0.25 * budget / costs.trunk, budget / costs.neck / 1.3) / count
-    views = recipe.views or int(np.clip(round(views), 1, MAX_VIEWS))
-    training = max(budget - views * count * costs.trunk, budget / 2)
-    batch = recipe.batch or (
-        4 if training / costs.neck < 1500 else 8 if training / costs.neck < 20_000 else 16
+    costs = _costs(spec, size, cut, recipe, fine_grid)
+    views = recipe.views or _view_count(budget / count, costs)
+    training = max(budget - views * count * costs.cache, budget / 2)
+    batch = recipe.batch or _batch_size(training / costs.train)
+    most_steps = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
+    steps = recipe.steps or min(most_steps, math.ceil(training / (batch * costs.train + STEP_COST)))
+    schedule = Schedule(
+        batch=batch,
+        steps=steps if recipe.steps or seconds is None else most_steps,
+        keep_kernels=is_warm and not (fine_grid or cut.tune_trunk),
+        **_rates(photos, recipe, cut, is_warm, steps, epochs=steps * batch / max(count, 50)),
     )
-    most = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
-    expected = recipe.steps or min(most, math.ceil(training / (batch * costs.neck + STEP_COST)))
-    full_rate = min(1.0, (FULL_RATE_STEPS / expected) ** 0.4)
-    rate = full_rate * (min(1.0, WARM_RATE * max(1, count / 500) ** 0.5) if warm else 1)
-    steps = expected if recipe.steps or seconds is None else most
-    keep_kernels = warm and not (fine_grid or seam.tune_trunk)
-    by_heart = float(np.interp(expected * batch / max(count, 50), BY_HEART_PASSES, (0, 1)))
-    own_rate = TRUNK_RATE * min(1, _examples(photos) / MANY_EXAMPLES) ** 0.5 / (1 + 2 * by_heart)
-    trunk_rate = full_rate * (recipe.trunk_rate or own_rate)
-    own_dropout = TUNED_DROPOUT * by_heart if seam.tune_trunk else DROPOUT
-    dropout = own_dropout if recipe.dropout is None else recipe.dropout
-    return Plan(
-        size,
-        fine_grid,
-        seam,
-        views,
-        batch,
-        steps,
-        rate,
-        full_rate,
-        trunk_rate,
-        dropout,
-        keep_kernels,
-        closing,
-    )
+    return Plan(size=size, fine_grid=fine_grid, cut=cut, views=views, schedule=schedule)
 
 
-def _default_budget(count: int, costs: Costs) -> float:
+def closing_seconds(network: Network, held_count: int, speed: float) -> float:
+    """Return the time to keep back for int8, scoring and the report."""
+    scale = (network.config.preprocessing.size / COSTED_SIZE) ** 2
+    return 2 + (1.3 * held_count + 16) * trunk_spec(network.config.trunk).trunk_cost * scale / min(speed, 2)
+
+
+def _default_budget(count: int, spec: TrunkSpec) -> float:
     """A minute in all for 300 photos; more for more of them, or for a dearer trunk."""
-    return 46 * (max(count, 40) / 270) ** 0.6 * (costs.trunk / COSTS["mobilenetv3"].trunk) ** 0.5
+    return 46 * (max(count, 40) / 270) ** 0.6 * (spec.trunk_cost / TRUNKS["mobilenetv3"].trunk_cost) ** 0.5
 
 
 def _small_box(photos: Sequence[Photo]) -> float:
@@ -151,22 +116,68 @@ def _small_box(photos: Sequence[Photo]) -> float:
     return float(np.quantile(sizes, 0.25, weights=weights, method="inverted_cdf"))
 
 
-def _examples(photos: Sequence[Photo]) -> float:
-    """Return the number of photos that show the median label."""
-    return statistics.median(Counter(label for photo in photos for label in set(photo.labels)).values())
+def _input_size(base: Network, small_box: float, budget_per_photo: float) -> int:
+    """Enlarge the input until small boxes span a few cells, as far as the budget bears it."""
+    spec, stride = trunk_spec(base.config.trunk), base.trunk.strides[-1]
+    passes = budget_per_photo / (spec.trunk_cost + 4 * spec.neck_cost)
+    affordable = COSTED_SIZE * (1 + 0.26 * math.log(passes))
+    size = max(spec.least_size, min(SMALL_BOX_PIXELS / small_box, affordable, MAX_SIZE))
+    return round(size / stride) * stride
 
 
-def _input_size(base: Network, small: float, passes: float) -> int:
-    """Enlarge the input until small boxes span a few cells, as far as the budget's `passes` bear it."""
-    stride = base.trunk.strides[-1]
-    least = 224 if len(base.trunk.strides) == 1 else 320
-    affordable = 320 * (1 + 0.26 * math.log(passes))
-    return round(max(least, min(SMALL_BOX_PIXELS / small, affordable, MAX_SIZE)) / stride) * stride
-
-
-def _seam(base: Network, recipe: Recipe, pays: bool) -> Seam:
-    """Tune the trunk if the recipe says so, or says nothing and it `pays`."""
-    can_tune = len(base.trunk.stages) > 1 and not recipe.head_only
+def _cut(base: Network, recipe: Recipe, tuning_pays: bool) -> Cut:
+    """Tune the trunk if the recipe says so, or says nothing and it pays."""
+    can_tune = trunk_spec(base.config.trunk).tunable and not recipe.head_only
     if recipe.tune_trunk and not can_tune:
-        raise ValueError(f"the {base.config.trunk} trunk cannot be tuned; mobilenetv3 and ssdlite can")
-    return Seam(can_tune and pays if recipe.tune_trunk is None else recipe.tune_trunk, recipe.head_only)
+        tunable = " and ".join(name for name, spec in TRUNKS.items() if spec.tunable)
+        raise ValueError(f"the {base.config.trunk} trunk cannot be tuned; {tunable} can")
+    tune_trunk = can_tune and tuning_pays if recipe.tune_trunk is None else recipe.tune_trunk
+    return Cut(tune_trunk, recipe.head_only)
+
+
+def _fine_grid(base: Network, recipe: Recipe, small_box_pixels: float, is_long: bool) -> bool:
+    """The fine grid's layers are new, so in a short run they pay only for very small boxes."""
+    if recipe.head_only or not recipe.neck:
+        return base.config.fine_grid and recipe.neck
+    if recipe.fine_grid is not None:
+        return recipe.fine_grid
+    return small_box_pixels < FINE_GRID_BELOW * (2 if is_long else 1)
+
+
+def _costs(spec: TrunkSpec, size: int, cut: Cut, recipe: Recipe, fine_grid: bool) -> Costs:
+    scale = (size / COSTED_SIZE) ** 2
+    trunk, neck = spec.trunk_cost * scale, spec.neck_cost * scale * (FINE_GRID_COST if fine_grid else 1)
+    if cut.tune_trunk:
+        return Costs(cache=trunk / 2, train=neck + TUNING_COST * trunk)
+    return Costs(cache=trunk, train=neck / 3 if cut.head_only or not recipe.neck else neck)
+
+
+def _view_count(budget_per_photo: float, costs: Costs) -> int:
+    """A quarter of the budget goes to views, unless that makes more than training gets through."""
+    views = min(0.25 * budget_per_photo / costs.cache, budget_per_photo / costs.train / 1.3)
+    return int(np.clip(round(views), 1, MAX_VIEWS))
+
+
+def _batch_size(views_trained_on: float) -> int:
+    if views_trained_on < 1500:
+        return 4
+    return 8 if views_trained_on < 20_000 else 16
+
+
+def _rates(
+    photos: Sequence[Photo], recipe: Recipe, cut: Cut, is_warm: bool, steps: int, epochs: float
+) -> dict[str, float]:
+    """Return the schedule's learning rates and its noise, for a run of this length."""
+    full_rate = min(1.0, (FULL_RATE_STEPS / steps) ** 0.4)
+    warm_rate = min(1.0, WARM_RATE * max(1, len(photos) / 500) ** 0.5)
+    overfitting = float(np.interp(epochs, OVERFITTING_EPOCHS, (0, 1)))
+    examples = statistics.median(Counter(label for photo in photos for label in set(photo.labels)).values())
+    trunk_rate = TRUNK_RATE * min(1, examples / MANY_EXAMPLES) ** 0.5 / (1 + 2 * overfitting)
+    noise = TUNED_DROPOUT * overfitting if cut.tune_trunk else DROPOUT
+    return {
+        "rate": full_rate * (warm_rate if is_warm else 1),
+        "full_rate": full_rate,
+        "trunk_rate": full_rate * (recipe.trunk_rate or trunk_rate),
+        "dropout": noise if recipe.dropout is None else recipe.dropout,
+        "label_smoothing": noise if recipe.label_smoothing is None else recipe.label_smoothing,
+    }

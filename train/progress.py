@@ -1,7 +1,7 @@
 """How training tells a terminal, or a page, where it stands."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tqdm import tqdm
 
@@ -25,6 +25,12 @@ class ProgressBars:
 
     def __init__(self) -> None:
         self.bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __call__(self, progress: Progress) -> None:
         if self.bar is None or self.bar.desc != progress.stage:

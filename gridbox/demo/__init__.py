@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from gridbox.model.names import DEFAULT_MODEL
+from gridbox.model.choices import DEFAULT_MODEL
 
 
 def launch(model: str = DEFAULT_MODEL, port: int | None = None, **options: Any) -> Any:

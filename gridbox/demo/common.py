@@ -13,8 +13,8 @@ import gradio as gr
 from gradio.utils import get_upload_folder
 
 from gridbox.errors import USER_ERRORS, explain
+from gridbox.model.environment import cache_folder
 from gridbox.model.media.images import ImageSource, load_reduced
-from gridbox.model.names import cache_folder
 
 STATIC = Path(__file__).parent / "static"
 

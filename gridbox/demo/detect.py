@@ -10,10 +10,10 @@ import gradio as gr
 from PIL import Image
 
 from gridbox.errors import USER_ERRORS
+from gridbox.model.choices import DEFAULT_OVERLAP, DEFAULT_TILE, OBJECT
 from gridbox.model.inference.detections import Detections
 from gridbox.model.media.drawing import label_color
 from gridbox.model.media.images import read_header
-from gridbox.model.names import DEFAULT_OVERLAP, DEFAULT_TILE
 from gridbox.model.store import folder as storage
 
 from .common import KEEP_SECONDS, PRIVATE, component, preview_jpeg, shown_errors, visitor_message
@@ -72,7 +72,7 @@ class DetectTab:
                 overlap = gr.Slider(0, 1, DEFAULT_OVERLAP, step=0.05, label="NMS overlap")
                 grid = gr.Slider(0, 1, 0, step=0.05, label="Grid overlay")
                 self.model = gr.Dropdown(models.names, label="Model, or a Hub id", allow_custom_value=True)
-                merge = gr.Checkbox(label='Merge all labels into "object"')
+                merge = gr.Checkbox(label=f'Merge all labels into "{OBJECT}"')
                 tile = gr.Checkbox(label="Look closer, in tiles")
 
         seen = gr.State(time_to_live=KEEP_SECONDS)
@@ -138,13 +138,13 @@ def scene(seen: Seen | None, overlap: float, merge: bool) -> dict[str, Any] | No
         return None
     found = seen.found.nms(overlap, across_labels=merge)
     if merge:
-        found = replace(found, labels=["object"] * len(found))
+        found = replace(found, labels=[OBJECT] * len(found))
     return {
         "result": found.to_dict(),
         "preview": seen.preview,
         "colors": [[label, label_color(label)] for label in dict.fromkeys(found.labels)],
-        "objectness": found.objectness.double().round(decimals=3).tolist(),
-        "cellBoxes": found.cell_boxes.double().round(decimals=1).tolist(),
+        "objectness": found.objectness.astype(float).round(decimals=3).tolist(),
+        "cellBoxes": found.cell_boxes.astype(float).round(decimals=1).tolist(),
     }
 
 

@@ -7,17 +7,18 @@ from pathlib import Path
 
 import huggingface_hub
 
+from gridbox.model.choices import BUNDLED_MODELS
 from gridbox.model.config import read_config
 from gridbox.model.detector import Detector
-from gridbox.model.names import BUNDLED_MODELS
+from gridbox.model.network.trunks import TRUNKS
 from gridbox.model.store import folder as storage
 from gridbox.model.store import hub
+from gridbox.model.store.locate import HUB_ID
 
 from .common import MAX_HUB_MODEL_MB
 from .workspace import Workspace
 
 YOURS = "the model you trained"
-SMALL_TRUNKS = ("mobilenetv3", "dinov2", "ssdlite")  # a config could name a timm model of any size
 
 _bundled = cache(Detector.from_pretrained)
 
@@ -27,7 +28,7 @@ class Models:
         self.first = first if first in BUNDLED_MODELS else f"{Path(first).resolve().name} (this page's model)"
         self.names = list(dict.fromkeys([self.first, *BUNDLED_MODELS]))
         self.default = Detector.from_pretrained(first)
-        self.default.predictor()  # compile now, so that the first visitor does not wait
+        self.default.backend()  # compile now, so that the first visitor does not wait
         self.loading = threading.Lock()
 
     def get(self, name: str, workspace: Workspace | None = None) -> Detector:
@@ -43,8 +44,11 @@ class Models:
 
 @lru_cache(maxsize=3)
 def _from_hub(repo_id: str) -> Detector:
-    """Load a public model. The server's own token and downloads are not the visitor's to use."""
-    if not hub.HUB_ID.fullmatch(repo_id):
+    """Load a public model from its config and weights alone: a stranger's graph is never fetched.
+
+    The server's own token and downloads are not the visitor's to use.
+    """
+    if not HUB_ID.fullmatch(repo_id):
         raise ValueError("Choose a model from the list, or type a Hub id such as user/model.")
     with tempfile.TemporaryDirectory() as downloads, hub.hub_errors(repo_id):
         revision = None
@@ -54,7 +58,7 @@ def _from_hub(repo_id: str) -> Detector:
             revision = metadata.commit_hash
             if metadata.size is None or metadata.size > limit * 10**6:
                 raise ValueError(f"{repo_id}: its {name} is over this page's limit of {limit} MB")
-        folder = hub.download(repo_id, revision=revision, token=False, cache_dir=downloads)
-        if read_config(folder / storage.CONFIG).trunk not in SMALL_TRUNKS:
-            raise ValueError(f"{repo_id}: this page runs only the trunks {', '.join(SMALL_TRUNKS)}")
+        folder = hub.download(repo_id, extras=(), revision=revision, token=False, cache_dir=downloads)
+        if read_config(folder / storage.CONFIG).trunk not in TRUNKS:  # a timm model can be of any size
+            raise ValueError(f"{repo_id}: this page runs only the trunks {', '.join(TRUNKS)}")
         return Detector.from_pretrained(folder)

@@ -1,21 +1,26 @@
-"""From a photo to its detections: load, stretch, run the network, threshold, suppress."""
+"""From a photo to its detections: load, transform, run, threshold, suppress, and merge tiles."""
 
 import os
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, overload
 
-import torch
+import numpy as np
 from PIL import Image
-from torch import Tensor
 
+from ..choices import DEFAULT_OVERLAP
 from ..config import Config
+from ..environment import thread_count
 from ..media.images import ImageSource, load_reduced
-from ..names import DEFAULT_OVERLAP
-from ..network.boxes import to_normalized, to_pixels
-from .backends import Runner
+from .backends import Backend
 from .detections import Detections
-from .nms import Candidates, candidates, survivors
+from .nms import Candidates, candidates, concatenated, nms
+from .threads import Item, Result, map_ahead
 from .tiles import MIN_TILE, merge_tiles, tile_windows
-from .transform import stretch
+from .transform import Transform
+
+Detect = Callable[[ImageSource], Detections]
 
 
 @dataclass(frozen=True)
@@ -33,38 +38,100 @@ class Settings:
             raise ValueError(f"tile is a side in pixels, at least {MIN_TILE}; got {self.tile}")
 
     def suppress(self, found: Candidates) -> Candidates:
-        return found.take(survivors(found, self.overlap, self.across_labels))
+        return found.take(nms(found, self.overlap, self.across_labels))
 
 
-@dataclass(frozen=True)
-class Predictor:
-    """A network as it stood at one moment, ready to run. It keeps no state between photos."""
+def detect_photo(config: Config, backend: Backend, settings: Settings, source: ImageSource) -> Detections:
+    size = config.preprocessing.size
+    image, (width, height, _) = load_reduced(source, None if settings.tile else size)
+    found, cell_boxes, objectness = _look(image, Transform(size), backend, settings)
+    if settings.tile and (windows := tile_windows(width, height, settings.tile)):
+        tiles = [Transform(size, window) for window in windows]
+        in_tiles = merge_tiles(tiles, [_look(image, tile, backend, settings)[0] for tile in tiles])
+        found = settings.suppress(concatenated([found, in_tiles]))
+    to_pixels = np.array([width, height] * 2, np.float32)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    return Detections(
+        boxes=found.boxes.clip(0, 1) * to_pixels,
+        scores=found.scores,
+        labels=[config.labels[index] for index in found.classes.tolist()],
+        width=width,
+        height=height,
+        objectness=objectness,
+        cell_boxes=(cell_boxes * to_pixels).reshape(*objectness.shape, 4),
+        source=os.path.abspath(name) if name else source,
+        name=name,
+    )
+
+
+def _look(
+    image: Image.Image, transform: Transform, backend: Backend, settings: Settings
+) -> tuple[Candidates, np.ndarray, np.ndarray]:
+    """Return the objects in the transform's square, and every cell's box and objectness."""
+    [boxes], [scores], [objectness] = backend(transform.pixels(image)[None])
+    return settings.suppress(candidates(boxes, scores, settings.threshold)), boxes, objectness
+
+
+class Pipeline:
+    """The ways to detect, which `Predictor` and `Detector` share. Each supplies the config and backend."""
 
     config: Config
-    run: Runner
 
-    def __call__(self, source: ImageSource, settings: Settings) -> Detections:
-        size = self.config.preprocessing.size
-        image, (width, height, _) = load_reduced(source, None if settings.tile else size)
-        found, cell_boxes, objectness = self._look(image, settings)
-        if settings.tile and (windows := tile_windows(width, height, settings.tile)):
-            tiles = [self._look(image.crop(window), settings)[0] for window in windows]
-            merged = merge_tiles(found, tiles, to_normalized(torch.tensor(windows).float(), width, height))
-            found = settings.suppress(merged)
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        return Detections(
-            boxes=to_pixels(found.boxes, width, height),
-            scores=found.scores,
-            labels=[self.config.labels[index] for index in found.classes.tolist()],
-            width=width,
-            height=height,
-            objectness=objectness,
-            cell_boxes=to_pixels(cell_boxes, width, height).view(*objectness.shape, 4),
-            source=os.path.abspath(name) if name else source,
-            name=name,
-        )
+    def backend(self, streams: int = 1) -> Backend:
+        """Return the network ready to run, for `streams` threads that call it at once."""
+        raise NotImplementedError
 
-    def _look(self, image: Image.Image, settings: Settings) -> tuple[Candidates, Tensor, Tensor]:
-        pixels = stretch(image, self.config.preprocessing.size)
-        boxes, scores, objectness = (output[0] for output in self.run(pixels[None]))
-        return settings.suppress(candidates(boxes, scores, settings.threshold)), boxes, objectness
+    @property
+    def labels(self) -> list[str]:
+        return list(self.config.labels)
+
+    @property
+    def threads(self) -> int:
+        return thread_count()
+
+    @overload
+    def detect(self, source: ImageSource, threshold: float | None = ..., **options: Any) -> Detections: ...
+    @overload
+    def detect(
+        self, source: list[Any] | tuple[Any, ...], threshold: float | None = ..., **options: Any
+    ) -> list[Detections]: ...
+    def detect(self, source: Any, threshold: float | None = None, **options: Any) -> Any:
+        """Find the objects in a path, PIL image or RGB array; a list gives a list.
+
+        `threshold` is the lowest score to keep, by default the model's own. For the `options`
+        `overlap`, `across_labels` and `tile`, see `settings`.
+        """
+        if isinstance(source, list | tuple):
+            return list(self.detect_each(source, threshold, **options))
+        settings = self.settings(threshold, **options)
+        return detect_photo(self.config, self.backend(), settings, source)
+
+    def detect_each(
+        self, sources: Iterable[ImageSource], threshold: float | None = None, **options: Any
+    ) -> Iterator[Detections]:
+        """Detect in a stream of photos on all cores, in order, holding only a few at a time."""
+        return self.map(lambda detect, source: detect(source), sources, self.settings(threshold, **options))
+
+    def map(
+        self, work: Callable[[Detect, Item], Result], items: Iterable[Item], settings: Settings
+    ) -> Iterator[Result]:
+        """Yield `work(detect, item)` for each item, in order. Each core takes an item of its own."""
+        is_few = isinstance(items, Sized) and len(items) < self.threads
+        streams = 1 if is_few else self.threads
+        detect = partial(detect_photo, self.config, self.backend(streams), settings)
+        return map_ahead(partial(work, detect), items, streams)
+
+    def settings(
+        self,
+        threshold: float | None = None,
+        overlap: float = DEFAULT_OVERLAP,
+        across_labels: bool = False,
+        tile: int | None = None,
+    ) -> Settings:
+        """Check a detection's settings.
+
+        Of two boxes whose IoU is over `overlap` the weaker goes: if they have the same label or,
+        with `across_labels`, any. `tile` also looks at overlapping squares of that many pixels.
+        """
+        threshold = self.config.threshold if threshold is None else threshold
+        return Settings(threshold, overlap, across_labels, tile)

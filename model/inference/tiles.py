@@ -1,50 +1,98 @@
-"""Small objects in a large photo: overlapping tiles and the whole view, merged across the seams."""
+"""Small objects in a large photo: overlapping tiles, and their boxes put together across the borders."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from .nms import Candidates, joined
-
-Window = tuple[int, int, int, int]
+from ..geometry import iou
+from .nms import Candidates, concatenated
+from .transform import Transform, Window
 
 MIN_TILE = 64
 MAX_TILES = 2000
 SHARED = 0.25  # the least share of a tile that its neighbour covers too
-SEAM_MARGIN = 0.02  # share of a tile within which a box counts as cut off
+BORDER_MARGIN = 0.02  # share of a tile within which a box counts as cut off
+SAME_OBJECT = 0.5  # IoU of two pieces, within the strip that both of their tiles see
 
 
 def tile_windows(width: int, height: int, tile: int) -> list[Window]:
-    """Return xyxy pixel windows that cover the photo, or none if one tile would hold it all."""
+    """Return windows of `tile` pixels that cover the photo, or none if one tile would hold it all."""
 
-    def spans(length: int) -> list[tuple[int, int]]:
+    def spans(length: int) -> list[tuple[float, float]]:
         side = min(tile, length)
         count = math.ceil((length - side) / (side * (1 - SHARED))) + 1
-        return [(round(x), round(x) + side) for x in np.linspace(0, length - side, count)]
+        starts = np.linspace(0, length - side, count).round().tolist()
+        return [(start / length, (start + side) / length) for start in starts]
 
-    windows = [(x0, y0, x1, y1) for (y0, y1), (x0, x1) in product(spans(height), spans(width))]
-    if len(windows) > MAX_TILES:
+    rows, columns = spans(height), spans(width)
+    if (count := len(rows) * len(columns)) > MAX_TILES:
         raise ValueError(
-            f"tiles of {tile} pixels make {len(windows)}, over the limit of {MAX_TILES}: use larger ones"
+            f"tiles of {tile} pixels make {count}, over the limit of {MAX_TILES}: use larger ones"
         )
-    return windows if len(windows) > 1 else []
+    return [(x0, y0, x1, y1) for (y0, y1), (x0, x1) in product(rows, columns)] if count > 1 else []
 
 
-def merge_tiles(whole: Candidates, tiles: Sequence[Candidates], windows: Tensor) -> Candidates:
-    """Put all candidates in the whole photo's frame. `windows` is (T, 4) normalised xyxy.
+def merge_tiles(tiles: Sequence[Transform], found: Sequence[Candidates]) -> Candidates:
+    """Return the objects of all tiles, in the photo's frame.
 
-    A box that touches a seam shows part of an object. If the object is small a neighbouring tile
-    holds all of it, and if it is large the whole view does, so the part is dropped.
+    A box that touches a border between tiles is a piece of an object. Pieces that continue each other
+    are joined. The others are dropped: a neighbouring tile, or the view of the whole photo, holds them.
     """
-    parts = [whole]
-    for found, window in zip(tiles, windows, strict=True):
-        seams = torch.cat([window[:2] > 0, window[2:] < 1])
-        margins = torch.cat([found.boxes[:, :2], 1 - found.boxes[:, 2:]], dim=1)
-        found = found.take(~((margins < SEAM_MARGIN) & seams).any(dim=1))
-        origin, size = window[:2].repeat(2), (window[2:] - window[:2]).repeat(2)
-        parts.append(found._replace(boxes=origin + found.boxes * size))
-    return joined(parts)
+    windows = np.array([tile.window for tile in tiles])
+    boxes = concatenated(
+        each._replace(boxes=tile.to_photo(each.boxes)) for tile, each in zip(tiles, found, strict=True)
+    )
+    cut_sides = np.concatenate(list(map(_cut_sides, windows, found)))
+    tile_of = np.repeat(np.arange(len(tiles)), [len(each.scores) for each in found])
+    is_piece = cut_sides.any(axis=1)
+    pieces = boxes.take(is_piece)
+    groups = _connected(len(pieces.scores), _continuations(pieces, tile_of[is_piece], windows))
+    return concatenated([boxes.take(~is_piece), _joined(pieces, cut_sides[is_piece], groups)])
+
+
+def _cut_sides(window: np.ndarray, found: Candidates) -> np.ndarray:
+    """Return (N, 4): which sides of a tile's boxes touch a border that is not the photo's own."""
+    is_inner = np.concatenate([window[:2] > 0, window[2:] < 1])
+    margins = np.hstack([found.boxes[:, :2], 1 - found.boxes[:, 2:]])
+    return (margins < BORDER_MARGIN) & is_inner
+
+
+def _continuations(pieces: Candidates, tile_of: np.ndarray, windows: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Yield the pairs of pieces, in overlapping tiles, that are each other's best match."""
+    members = {tile: np.flatnonzero(tile_of == tile) for tile in np.unique(tile_of).tolist()}
+    for tile, other in np.argwhere(np.triu(iou(windows.T[:, :, None], windows.T), k=1)).tolist():
+        if tile not in members or other not in members:
+            continue
+        pair = windows[[tile, other]]
+        low, high = np.tile(pair[:, :2].max(axis=0), 2), np.tile(pair[:, 2:].min(axis=0), 2)
+        first, second = pieces.take(members[tile]), pieces.take(members[other])
+        agreement = iou(first.boxes.clip(low, high).T[:, :, None], second.boxes.clip(low, high).T)
+        matches = (agreement > SAME_OBJECT) & (first.classes[:, None] == second.classes)
+        strength = matches * agreement * np.outer(first.scores, second.scores)
+        is_best = (strength == strength.max(axis=0)) & (strength == strength.max(axis=1, keepdims=True))
+        for row, column in np.argwhere(matches & is_best):
+            yield members[tile][row], members[other][column]
+
+
+def _connected(count: int, links: Iterator[tuple[int, int]]) -> list[list[int]]:
+    """Return the groups of two or more indices that the links connect."""
+    group_of = [[index] for index in range(count)]
+    for first, second in links:
+        if group_of[first] is not group_of[second]:
+            merged = group_of[first] + group_of[second]
+            for index in merged:
+                group_of[index] = merged
+    return [group for index, group in enumerate(group_of) if len(group) > 1 and group[0] == index]
+
+
+def _joined(pieces: Candidates, cut_sides: np.ndarray, groups: list[list[int]]) -> Candidates:
+    """Return the box round each group of pieces, if each of its sides is the object's own."""
+    sides, joined = np.arange(4), [pieces.take(np.zeros(0, int))]
+    for group in map(np.array, groups):
+        outermost = group[(pieces.boxes[group] * [-1, -1, 1, 1]).argmax(axis=0)]
+        if not cut_sides[outermost, sides].any():
+            box, score = pieces.boxes[outermost, sides], pieces.scores[group].mean(keepdims=True)
+            joined.append(Candidates(box[None], score, pieces.classes[group[:1]]))
+    return concatenated(joined)

@@ -1,18 +1,18 @@
-"""Box layouts and grid geometry. Boxes are (..., 4) tensors, and everything is differentiable."""
+"""Box formats and grid geometry. Boxes are (..., 4) tensors, and everything is differentiable."""
 
 from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
-Layout = Literal["corners", "centroid", "minmax"]
+BoxFormat = Literal["corners", "centroid", "minmax"]
 
 
-def convert_boxes(boxes: Tensor, source: Layout, target: Layout) -> Tensor:
+def convert_boxes(boxes: Tensor, source: BoxFormat, target: BoxFormat) -> Tensor:
     """Convert between corners (x0, y0, x1, y1), centroid (x, y, w, h) and minmax (x0, x1, y0, y1)."""
     for layout in (source, target):
-        if layout not in get_args(Layout):
-            raise ValueError(f"unknown box layout {layout!r}: choose from {get_args(Layout)}")
+        if layout not in get_args(BoxFormat):
+            raise ValueError(f"unknown box format {layout!r}: choose from {get_args(BoxFormat)}")
     if source == target:
         return boxes
     if source == "centroid":
@@ -26,17 +26,17 @@ def convert_boxes(boxes: Tensor, source: Layout, target: Layout) -> Tensor:
     return boxes
 
 
-def to_pixels(boxes: Tensor, width: float, height: float, layout: Layout = "corners") -> Tensor:
+def to_pixels(boxes: Tensor, width: float, height: float, layout: BoxFormat = "corners") -> Tensor:
     """Scale boxes from 0-1 to the pixels of a width x height photo."""
     return boxes * _extent(boxes, width, height, layout)
 
 
-def to_normalized(boxes: Tensor, width: float, height: float, layout: Layout = "corners") -> Tensor:
+def to_normalized(boxes: Tensor, width: float, height: float, layout: BoxFormat = "corners") -> Tensor:
     """Scale boxes from the pixels of a width x height photo to 0-1."""
     return boxes / _extent(boxes, width, height, layout)
 
 
-def _extent(boxes: Tensor, width: float, height: float, layout: Layout) -> Tensor:
+def _extent(boxes: Tensor, width: float, height: float, layout: BoxFormat) -> Tensor:
     order = [width, width, height, height] if layout == "minmax" else [width, height] * 2
     return boxes.new_tensor(order)
 

@@ -13,7 +13,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ..names import ENCODINGS, Encoding
+from ..choices import ENCODINGS, Encoding
 from .boxes import convert_boxes
 
 SSD_STD = (0.1, 0.1, 0.2, 0.2)

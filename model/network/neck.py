@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .depthwise import DepthwiseConv
+from .dropout import Dropout
+
 
 class Block(nn.Module):
     """A residual block after ConvNeXt (Liu et al., 2022): mix cells, normalise, mix channels."""
 
     def __init__(self, width: int, kernel: int = 5, expansion: int = 2) -> None:
         super().__init__()
-        self.mix = nn.Conv2d(width, width, kernel, padding=kernel // 2, groups=width, bias=False)
+        self.mix = DepthwiseConv(width, kernel, bias=False)
         self.norm = nn.BatchNorm2d(width)
         self.expand = nn.Conv2d(width, width * expansion, 1)
         self.reduce = nn.Conv2d(width * expansion, width, 1, bias=False)
@@ -39,6 +42,7 @@ class Neck(nn.Module):
         self.main = min(range(len(strides)), key=lambda level: abs(strides[level] - 16))
         self.channels = width * 2 // 3
         self.stride = strides[self.main] // (2 if fine_grid else 1)
+        self.dropout = Dropout()
         self.laterals = nn.ModuleList()
         for count, stride in zip(channels, strides, strict=True):
             if stride > strides[self.main]:
@@ -64,6 +68,7 @@ class Neck(nn.Module):
 
     def forward(self, levels: list[Tensor]) -> Tensor:
         """Return the (B, channels, S, S) map that the head reads."""
+        levels = [self.dropout(level) for level in levels]
         first, *others = (lateral(level) for lateral, level in zip(self.laterals, levels, strict=True))
         x = sum(others, first)
         if self.context:
@@ -81,7 +86,8 @@ class NoNeck(nn.Module):
     def __init__(self, channels: Sequence[int], strides: Sequence[int]) -> None:
         super().__init__()
         self.channels, self.stride = channels[-1], strides[-1]
+        self.dropout = Dropout()
         self.norm = nn.BatchNorm2d(self.channels, affine=False)
 
     def forward(self, levels: list[Tensor]) -> Tensor:
-        return self.norm(levels[-1])
+        return self.norm(self.dropout(levels[-1]))

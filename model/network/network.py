@@ -43,14 +43,10 @@ class Network(nn.Module):
     def normalize(self, pixels: Tensor, white: int = 255) -> Tensor:
         """Turn (B, H, W, 3) pixels into the (B, 3, H, W) values that the trunk was trained on."""
         settings, width = self.config.preprocessing, int(pixels.shape[2])
-        # By whole rows: three values at a time, a compiled network takes a twentieth longer.
+        # Each row is one long vector here: over an axis of only three colours, SIMD lanes would stand idle.
         rows = pixels.flatten(2) if pixels.is_floating_point() else pixels.flatten(2).float()
         mean, std = (white * rows.new_tensor(values * width) for values in (settings.mean, settings.std))
         return ((rows - mean) / std).view(-1, int(pixels.shape[1]), width, 3).permute(0, 3, 1, 2)
-
-    @property
-    def labels(self) -> list[str]:
-        return list(self.config.labels)
 
     @property
     def device(self) -> torch.device:

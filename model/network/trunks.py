@@ -1,9 +1,11 @@
-"""Pretrained trunks: normalised images in, feature maps out, finest first.
+"""Pretrained trunks: normalised images in, feature maps out, finest first. `TRUNKS` lists them.
 
 MobileNetV3: Howard et al., 2019. DINOv2: Oquab et al., 2023. SSDLite: Sandler et al., 2018.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,9 @@ from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
+
+from .depthwise import DepthwiseConv
+from .dropout import DropPath
 
 # Where a trunk's weights come from: its publisher (True), a local file, or nowhere yet (False).
 Weights = bool | Path
@@ -79,21 +84,11 @@ class DinoFeatures(nn.Module):
         return torch.cat(taps, dim=2).transpose(1, 2).reshape(tokens.shape[0], -1, *grid)
 
 
-def build_trunk(name: str, weights: Weights = False) -> Trunk:
-    """Return `mobilenetv3`, `dinov2`, `ssdlite` or a timm model by name, frozen."""
-    known = {"mobilenetv3": _mobilenetv3, "dinov2": _dinov2, "ssdlite": _ssdlite}
-    if isinstance(weights, Path) and not weights.is_file():
-        raise FileNotFoundError(f"{weights}: no such weights file")
-    if name not in known and not timm.is_model(name):
-        raise ValueError(f"unknown trunk {name!r}: use {', '.join(known)} or a timm model's name")
-    try:
-        trunk = known[name](weights) if name in known else TimmTrunk(name, weights)
-    except Exception as error:  # each download client and file format raises its own kinds
-        cause = str(error).strip().partition("\n")[0]
-        advice = ". Its first use needs a network, or a local weights file" if weights is True else ""
-        source = f" from {weights}" if isinstance(weights, Path) else ""
-        raise OSError(f"could not load the {name} trunk{source}: {cause}{advice}") from error
-    return trunk.eval().requires_grad_(False)
+class GateInput(nn.Conv2d):
+    """The first layer of a squeeze-and-excite gate. No gradient leaves it: that one is small, and slow."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.detach())
 
 
 def _timm_model(name: str, weights: Weights, **options: Any) -> Any:
@@ -104,22 +99,19 @@ def _timm_model(name: str, weights: Weights, **options: Any) -> Any:
 
 def _mobilenetv3(weights: Weights) -> Trunk:
     net = _timm_model("mobilenetv3_large_100.ra_in1k", weights)
-    for name, layer in net.named_modules():
-        if name.endswith("se.conv_reduce"):
-            layer.register_forward_pre_hook(_without_gradient)
-        if isinstance(layer, nn.Hardswish):
+    for name, layer in list(net.named_modules()):
+        if name.endswith(".se.conv_reduce"):
+            net.set_submodule(name, _with_weights(GateInput(layer.in_channels, layer.out_channels, 1), layer))
+        elif name.endswith(".drop_path"):  # timm's blocks pass their residual through it
+            net.set_submodule(name, DropPath())
+        elif isinstance(layer, nn.Hardswish):
             layer.inplace = False  # in place, its gradient needs a copy of the input
     stages = [
         nn.Sequential(net.conv_stem, net.bn1, *net.blocks[:3]),
         nn.Sequential(*net.blocks[3:5]),
         net.blocks[5],  # the 960-channel expansion after it would triple the cache
     ]
-    return _fold_batch_norms(Trunk(stages, [40, 112, 160], [8, 16, 32], net.pretrained_cfg))
-
-
-def _without_gradient(gate: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    """Tuning treats a squeeze-and-excite gate as a constant: its gradient is small, and slow."""
-    return inputs[0].detach()
+    return _made_tunable(Trunk(stages, [40, 112, 160], [8, 16, 32], net.pretrained_cfg))
 
 
 def _dinov2(weights: Weights) -> Trunk:
@@ -133,14 +125,98 @@ def _ssdlite(weights: Weights) -> Trunk:
     if isinstance(weights, Path):
         net.load_state_dict(timm.models.load_state_dict(str(weights)))
     cfg = {"mean": net.transform.image_mean, "std": net.transform.image_std}
-    return _fold_batch_norms(Trunk(net.backbone.features, [672, 480], [16, 32], cfg))
+    return _made_tunable(Trunk(net.backbone.features, [672, 480], [16, 32], cfg))
 
 
-def _fold_batch_norms(trunk: Trunk) -> Trunk:
-    """Merge each batch norm into the convolution before it: its statistics never change again."""
+def _made_tunable(trunk: Trunk) -> Trunk:
+    """Fold each batch norm into the convolution before it, and give depthwise layers quick gradients."""
     for parent in list(trunk.eval().modules()):
         for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
+                folded = fuse_conv_bn_eval(conv, norm)
+                if conv.groups > 1:
+                    folded = _with_weights(
+                        DepthwiseConv(conv.groups, conv.kernel_size[0], conv.stride[0]), folded
+                    )
+                setattr(parent, conv_name, folded)
                 setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))
     return trunk
+
+
+def _with_weights(layer: nn.Conv2d, source: nn.Module) -> nn.Conv2d:
+    layer.load_state_dict(source.state_dict())
+    return layer
+
+
+@dataclass(frozen=True)
+class TrunkSpec:
+    """All that is particular to one trunk. Costs are seconds on two AVX2 cores, for one view at 320 px."""
+
+    build: Callable[[Weights], Trunk]
+    trunk_cost: float  # to run it
+    neck_cost: float  # to train the neck that it gets
+    size: int = 320  # the input that a new model starts from
+    least_size: int = 320  # the smallest input that a plan chooses
+    neck_width: int = 96
+    neck_context: bool = False
+    gates: tuple[str, ...] | None = None  # what its squeeze-and-excite layers are called, if it can be tuned
+    convolutional: bool = True  # int8 pays
+    bundled: bool = True  # small enough to ship; else a bundled model takes it from the Hub
+
+    @property
+    def tunable(self) -> bool:
+        return self.gates is not None
+
+    def tuned_layers(self, trunk: Trunk) -> list[nn.Conv2d]:
+        """Return the layers that tuning trains: the 1 x 1 convolutions on the upper stages' main path.
+
+        Depthwise kernels and gates stay frozen. Their updates would take much of a step's time on a CPU.
+        """
+        return [
+            layer
+            for name, layer in trunk.stages[1:].named_modules()
+            if isinstance(layer, nn.Conv2d) and layer.groups == 1
+            if set(name.split(".")).isdisjoint(self.gates or ())
+        ]
+
+
+TRUNKS = {
+    "mobilenetv3": TrunkSpec(_mobilenetv3, trunk_cost=0.008, neck_cost=0.005, gates=("se",)),
+    "ssdlite": TrunkSpec(_ssdlite, trunk_cost=0.009, neck_cost=0.007, gates=("fc1", "fc2")),
+    # It has one level, and is dear enough that a wide neck adds little to its time.
+    "dinov2": TrunkSpec(
+        _dinov2,
+        trunk_cost=0.22,
+        neck_cost=0.022,
+        size=336,
+        least_size=224,
+        neck_width=192,
+        neck_context=True,
+        convolutional=False,
+        bundled=False,
+    ),
+}
+
+
+def trunk_spec(name: str) -> TrunkSpec:
+    """Return one of `TRUNKS`, or a timm model by its name."""
+    if name in TRUNKS:
+        return TRUNKS[name]
+    if not timm.is_model(name):
+        raise ValueError(f"unknown trunk {name!r}: use {', '.join(TRUNKS)} or a timm model's name")
+    return TrunkSpec(partial(TimmTrunk, name), trunk_cost=0.04, neck_cost=0.007)
+
+
+def build_trunk(name: str, weights: Weights = False) -> Trunk:
+    """Return the trunk of that name, frozen."""
+    spec = trunk_spec(name)
+    if isinstance(weights, Path) and not weights.is_file():
+        raise FileNotFoundError(f"{weights}: no such weights file")
+    try:
+        trunk = spec.build(weights)
+    except Exception as error:  # each download client and file format raises its own kinds
+        cause = str(error).strip().partition("\n")[0]
+        advice = ". Its first use needs a network, or a local weights file" if weights is True else ""
+        source = f" from {weights}" if isinstance(weights, Path) else ""
+        raise OSError(f"could not load the {name} trunk{source}: {cause}{advice}") from error
+    return trunk.eval().requires_grad_(False)

@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..geometry import iou
+
 AGREE_FROM = 0.6  # IoU
 
 
@@ -24,14 +26,8 @@ def vote(boxes: Tensor, objectness: Tensor) -> Tensor:
     shifts = product(range(3), repeat=2)
     near = torch.stack([padded[:, :, y : y + side, x : x + side] for y, x in shifts], dim=2).flatten(3)
     own = maps.flatten(2)[:, :, None]  # (B, 5, 1, cells) against the neighbours' (B, 5, 9, cells)
-
-    def area(low: Tensor, high: Tensor) -> Tensor:
-        sides = (high - low).relu()
-        return sides[:, :1] * sides[:, 1:]
-
-    shared = area(torch.maximum(own[:, :2], near[:, :2]), torch.minimum(own[:, 2:4], near[:, 2:4]))
-    union = area(own[:, :2], own[:, 2:4]) + area(near[:, :2], near[:, 2:4]) - shared
+    agreement = iou(own[:, :4].split(1, dim=1), near[:, :4].split(1, dim=1))
     # A vote fades in from AGREE_FROM, so that a rounding error never moves a box by a jump.
-    weights = near[:, 4:] * (shared / (union + 1e-12) - AGREE_FROM).relu()
+    weights = near[:, 4:] * (agreement - AGREE_FROM).relu()
     shift = (weights * (near[:, :4] - own[:, :4])).sum(dim=2) / (weights.sum(dim=2) + 1e-12)
     return boxes + shift.transpose(1, 2)

@@ -1,24 +1,57 @@
-"""Model folders: config.json, model.safetensors and a card, replaced together or not at all.
+"""Model folders, whose files are replaced together or not at all.
 
 A save writes a draft folder and commits it by renaming it to `.incoming`; only then do its files
 move into place. Readers look in `.incoming` first, so a kill at any moment leaves a whole model.
 """
 
+import logging
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
-import safetensors.torch
-from safetensors import SafetensorError
-from torch import Tensor, nn
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from ..cache import fingerprint
+from ..config import Config
+from ..files import ForeignFileError, is_foreign
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 WEIGHTS_ABOVE_TRUNK = "neck-and-head.safetensors"  # bundled models whose trunk is on the Hub
+GRAPH = "graph.onnx"
+CALIBRATION = "int8.safetensors"
 CARD = "README.md"
+MODEL_FILES = (CONFIG, WEIGHTS, GRAPH, CALIBRATION)
 BUNDLE = Path(__file__).parent.parent / "pretrained"
 INCOMING = ".incoming"
+CONFIG_MARK, CARD_MARK = b'"neck_width"', b"library_name: gridbox"  # in every format version
+
+Arrays = Mapping[str, np.ndarray]
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The convolutions' inputs, as int8 needs them, and a hash of the model that they were measured on."""
+
+    inputs: Arrays
+    model: str
+
+    @classmethod
+    def of(cls, inputs: Arrays, weights: Arrays, config: Config) -> Self:
+        return cls(inputs, fingerprint(as_float32(weights), config.signature))
+
+    def if_for(self, weights: Arrays, config: Config) -> Arrays:
+        """Return the inputs if this is still that model, and else none, which keeps it in float."""
+        return self.inputs if self.model == self.of({}, weights, config).model else {}
+
+    def pack(self) -> bytes:
+        return safetensors.numpy.save(dict(self.inputs), {"model": self.model})
 
 
 def current(folder: Path, name: str) -> Path:
@@ -27,12 +60,60 @@ def current(folder: Path, name: str) -> Path:
     return incoming if incoming.exists() else folder / name
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Replace the named files in `folder` as one step, and leave its other files alone."""
-    draft = folder / ".draft"
+def read_tensors(path: Path, framework: str = "numpy") -> tuple[dict[str, Any], dict[str, str]]:
+    """Return a safetensors file's tensors and its metadata."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is missing; Gridbox reads weights from safetensors only")
+    try:
+        with safe_open(path, framework) as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+    except (SafetensorError, TypeError) as error:
+        raise ValueError(f"{path} is damaged or cut off ({error}): copy or download it again") from error
+
+
+def read_calibration(folder: Path) -> Calibration | None:
+    if not (path := current(folder, CALIBRATION)).exists():
+        return None
+    inputs, metadata = read_tensors(path)
+    return Calibration(inputs, metadata.get("model", ""))
+
+
+def as_float32(weights: Arrays) -> Arrays:
+    return {
+        name: array.astype(np.float32) if array.dtype == np.float16 else array
+        for name, array in weights.items()
+    }
+
+
+def as_float16(weights: Arrays) -> Arrays:
+    """Kernels take 16 bits; statistics always keep 32."""
+    return {name: array.astype(np.float16) if array.ndim > 1 else array for name, array in weights.items()}
+
+
+def holds_model(folder: Path) -> bool:
+    config = current(folder, CONFIG)
+    return config.exists() and not is_foreign(config, CONFIG_MARK)
+
+
+def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
+    """Files of these names are ours only beside a Gridbox config."""
+    if not holds_model(folder):
+        for name in names:
+            if (folder / name).exists():
+                raise ForeignFileError(folder / name)
+
+
+def write_model(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Replace the named files in a `locked` folder as one step, and leave its other files alone."""
+    refuse_foreign(folder, files.keys() - {CARD})
+    if CARD in files and is_foreign(folder / CARD, CARD_MARK):
+        log.info("%s is your own, so no model card is written", folder / CARD)
+        files = {name: content for name, content in files.items() if name != CARD}
+    draft = folder / ".gridbox-draft"
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        draft.mkdir(parents=True)
+        draft.mkdir()
         for name, content in files.items():
             with open(draft / name, "wb") as file:
                 file.write(content)
@@ -52,27 +133,3 @@ def _settle(folder: Path) -> None:
         for path in list((folder / INCOMING).iterdir()):
             path.replace(folder / path.name)
         (folder / INCOMING).rmdir()
-
-
-def pack_weights(state: Mapping[str, Tensor], half: bool = False) -> bytes:
-    """Return a safetensors file. With `half`, kernels take 16 bits; statistics always keep 32."""
-    return safetensors.torch.save(
-        {name: (t.half() if half and t.ndim > 1 else t).cpu().contiguous() for name, t in state.items()}
-    )
-
-
-def load_weights(module: nn.Module, path: Path, others: Mapping[str, Tensor]) -> None:
-    """Load a safetensors file that, together with `others`, fits the module exactly."""
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} is missing; Gridbox reads weights from safetensors only")
-    try:
-        state = {**others, **safetensors.torch.load_file(path)}
-    except SafetensorError as error:
-        raise ValueError(f"{path} is damaged or cut off ({error}): copy or download it again") from error
-    wanted, given = ({(name, t.shape) for name, t in s.items()} for s in (module.state_dict(), state))
-    if misfits := sorted({name for name, _ in wanted ^ given}):
-        raise ValueError(
-            f"{path} holds the weights of another model than {CONFIG} describes "
-            f"({len(misfits)} tensors do not fit, such as {misfits[0]})"
-        )
-    module.load_state_dict(state)

@@ -4,7 +4,6 @@ import base64
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,11 @@ import jinja2
 import numpy as np
 from PIL import ImageDraw
 
-from gridbox.model.detector import Detector
+from gridbox.model.inference.pipeline import Pipeline
 from gridbox.model.media.drawing import draw_boxes, label_color
 
 from ..data.inspection import thumbnail
 from ..data.photos import Dataset, Photo, count_labels
-from ..learning.loop import Trainer
 from .metrics import Scores
 
 REPORT_FILES = ("report.html", "report.json")
@@ -29,20 +27,19 @@ _templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).pa
 
 
 def report_files(
-    detector: Detector,
+    model: Pipeline,
     dataset: Dataset,
     train: Sequence[Photo],
     held: Sequence[Photo],
     scores: Scores | None,
-    trainer: Trainer,
+    losses: Sequence[float],
     facts: dict[str, Any],
 ) -> dict[str, bytes]:
     counts = count_labels(train)
     facts = facts | {
-        "steps": len(trainer.losses),
-        "recipe": asdict(trainer.recipe),
+        "steps": len(losses),
         "training_images": len(train),
-        "training_boxes": {label: counts[label] for label in detector.labels},
+        "training_boxes": {label: counts[label] for label in model.labels},
         "validation": scores.to_dict() if scores else None,
         "advice": advice(train, held, scores),
     }
@@ -52,9 +49,9 @@ def report_files(
         data=dataset.summary(),
         curves=curves,
         color=label_color,
-        loss=polyline(trainer.losses),
-        highest_loss=max(_averaged(trainer.losses)),
-        worst=_worst_photos(detector, held, scores) if scores else [],
+        loss=polyline(losses),
+        highest_loss=max(_averaged(losses)),
+        worst=_worst_photos(model, held, scores) if scores else [],
     )
     return dict(
         zip(REPORT_FILES, (page.encode(errors="replace"), json.dumps(facts, indent=2).encode()), strict=True)
@@ -97,14 +94,13 @@ def _averaged(values: Sequence[float]) -> list[float]:
     return [float(part.mean()) for part in np.array_split(np.array(values), min(len(values), 101))]
 
 
-def _worst_photos(detector: Detector, photos: Sequence[Photo], scores: Scores) -> list[dict[str, Any]]:
+def _worst_photos(model: Pipeline, photos: Sequence[Photo], scores: Scores) -> list[dict[str, Any]]:
     """Draw the photos with the most mistakes: the labels in white, the model's boxes in colour."""
-    predict, worst = detector.predictor(compiled=False), []
-    for index in np.argsort(scores.mistakes)[::-1][:WORST_SHOWN]:
+    ranked = [index for index in np.argsort(scores.mistakes)[::-1][:WORST_SHOWN] if scores.mistakes[index]]
+    worst = []
+    for index, found in zip(ranked, model.detect_each(photos[index].path for index in ranked), strict=True):
         photo = photos[index]
-        if not scores.mistakes[index]:
-            break
-        image, found = thumbnail(photo, 480), predict(photo.path, detector.settings())
+        image = thumbnail(photo, 480)
         scale = image.width / photo.width
         for box in (photo.boxes * scale).tolist():
             ImageDraw.Draw(image).rectangle(box, outline="white", width=2)

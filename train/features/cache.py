@@ -5,29 +5,23 @@ from a folder that another run holds. The system frees the lock of a killed run.
 """
 
 import errno
-import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gridbox.model.names import cache_folder
+from gridbox.model.cache import Entry, entries
+from gridbox.model.environment import GB, cache_folder, cache_limit
 
-GB = 10**9
-DEFAULT_LIMIT_GB = 20
 SPARE_DISK = GB // 2
-
-
-def size_limit() -> int:
-    """Return the most bytes that cached features may take."""
-    return int(float(os.environ.get("GRIDBOX_CACHE_GB") or DEFAULT_LIMIT_GB) * GB)
+_KEY, _LOCK = "[0-9a-f]" * 32, "[0-9a-f]" * 12 + ".lock"
 
 
 def cache_size() -> int:
-    return sum(size for _, size, _ in _files(cache_folder().glob("*")))
+    return sum(entry.size for entry in _entries([*_feature_folders(), cache_folder() / "compiled"]))
 
 
 @contextmanager
@@ -48,18 +42,19 @@ def hold(key: str) -> Iterator[Path]:
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def make_room(folder: Path, keep: Collection[Path], missing_bytes: int) -> None:
+def make_room(held: Path, keep: Collection[Path], missing_bytes: int) -> None:
     """Evict the views used longest ago until `missing_bytes` more fit, or say that they cannot."""
     if not missing_bytes:
         return
-    folders = list(folder.parent.iterdir())
-    spare = shutil.disk_usage(folder).free - SPARE_DISK
-    used = sum(size for _, size, _ in _files(folders))
-    excess = max(used + missing_bytes - size_limit(), missing_bytes - spare)
+    folders = _feature_folders()
+    spare = shutil.disk_usage(held).free - SPARE_DISK
+    used = sum(entry.size for entry in _entries(folders))
+    excess = max(used + missing_bytes - cache_limit(), missing_bytes - spare)
     if excess <= 0:
         return
-    idle = [other for other in folders if _holders(other) <= (other == folder)]
-    for _, size, path in sorted(_files(idle)):
+    own_locks = {held: 1}
+    idle = [folder for folder in folders if _count_holders(folder) == own_locks.get(folder, 0)]
+    for _, size, path in sorted(_entries(idle)):
         if excess > 0 and Path(path) not in keep:
             Path(path).unlink(missing_ok=True)
             excess, spare = excess - size, spare + size
@@ -73,17 +68,24 @@ def make_room(folder: Path, keep: Collection[Path], missing_bytes: int) -> None:
 
 
 def clear_cache() -> int:
-    """Delete all that no running training needs, and return the bytes freed."""
+    """Delete all of our own files that no running training needs, and return the bytes freed."""
     before = cache_size()
-    for folder in [*cache_folder().glob("features/*"), *cache_folder().glob("compiled")]:
-        if not _holders(folder):
-            shutil.rmtree(folder)
+    idle = [folder for folder in _feature_folders() if not _count_holders(folder)]
+    for entry in _entries([*idle, cache_folder() / "compiled"]):
+        Path(entry.path).unlink(missing_ok=True)
+    for folder in idle:
+        with suppress(OSError):  # it stays if anything else is in it
+            folder.rmdir()
     return before - cache_size()
 
 
-def _holders(folder: Path) -> int:
+def _feature_folders() -> list[Path]:
+    return list(cache_folder().glob(f"features/{_KEY}"))
+
+
+def _count_holders(folder: Path) -> int:
     count = 0
-    for path in folder.glob("*.lock"):
+    for path in folder.glob(_LOCK):
         try:
             with FileLock(path, timeout=0):
                 pass
@@ -92,13 +94,5 @@ def _holders(folder: Path) -> int:
     return count
 
 
-def _files(folders: Iterable[Path]) -> Iterator[tuple[float, int, str]]:
-    """Yield the last use, size and path of each file. There can be 100,000, too many for pathlib."""
-    for folder in folders:
-        for parent, _, names in os.walk(folder):
-            for path in (f"{parent}{os.sep}{name}" for name in names if not name.endswith(".lock")):
-                try:
-                    status = os.stat(path)
-                except FileNotFoundError:  # another run may evict it meanwhile
-                    continue
-                yield status.st_mtime, status.st_size, path
+def _entries(folders: Iterable[Path]) -> list[Entry]:
+    return [entry for folder in folders for entry in entries(folder)]

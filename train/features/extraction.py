@@ -1,147 +1,121 @@
-"""The cache pass, which runs the frozen part once per view, and batches read back from it."""
+"""The cache pass, which runs the frozen part of the network once for each view."""
 
 import logging
 import math
-import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import safetensors.numpy
-import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
-from torch import Tensor
 
-from gridbox.model.files import replacing
-from gridbox.model.inference.backends import WORTH_COMPILING, eager_runner, fastest_runner, fingerprint
+from gridbox.model.cache import fingerprint, read_entry, write_entry
+from gridbox.model.compiling import fastest_backend
+from gridbox.model.environment import GB, cache_limit
+from gridbox.model.inference.backends import Backend
 from gridbox.model.inference.threads import map_ahead
 from gridbox.model.media.images import load_reduced
+from gridbox.model.network.export import trace
 from gridbox.model.network.network import Network
+from gridbox.model.network.weights import weight_arrays
 
 from ..data.photos import Photo
 from ..progress import Progress, Reporter
 from . import cache
-from .cut import BelowSeam, Seam
+from .batches import CachedView
+from .cut import Cut, FrozenPart
 from .views import VERSION, View
 
+MEASURED_VIEWS = 50  # after this many, the pass knows its own speed
 log = logging.getLogger(__name__)
-
-
-class CachedView(NamedTuple):
-    path: Path
-    view: View
-
-
-class Batch(NamedTuple):
-    """B views' features, and their M boxes in one flat list."""
-
-    levels: list[Tensor]  # each (B, C, H, W)
-    boxes: Tensor  # (M, 4) normalised xyxy
-    images: Tensor  # (M,) which view holds the box
-    classes: Tensor  # (M,)
-    ignored: Tensor  # (M,)
 
 
 @contextmanager
 def cached_views(
     network: Network,
-    seam: Seam,
+    cut: Cut,
     photos: Sequence[Photo],
     count: int,
     report: Reporter,
     deadline: float = math.inf,
+    clock: Callable[[], float] = time.monotonic,
 ) -> Iterator[list[CachedView]]:
     """Yield `count` views of each photo, computing those that the cache lacks.
 
     A photo gets fewer if the pass would end after `deadline`, or the cache outgrow its limit.
     """
-    frozen, settings = BelowSeam(network, seam), network.config.preprocessing
-    key = fingerprint(frozen, seam, settings, VERSION)
-    run = eager_runner(frozen)
-    view_bytes = sum(level.nbytes for level in run(np.zeros((1, settings.size, settings.size, 3), np.uint8)))
-    fitting = cache.size_limit() // (view_bytes * len(photos))
+    frozen, settings, workers = (
+        FrozenPart(network, cut),
+        network.config.preprocessing,
+        torch.get_num_threads(),
+    )
+    backend = fastest_backend(frozen, lambda: trace(frozen, settings.size), workers)
+    key = fingerprint(weight_arrays(frozen), cut, settings, backend.name, backend.precision, VERSION)
+    levels = backend(np.zeros((1, settings.size, settings.size, 3), np.uint8))
+    shapes, view_bytes = tuple(level.shape[1:] for level in levels), sum(level.nbytes for level in levels)
+    count = _views_that_fit(count, view_bytes * len(photos))
+
+    with cache.hold(key) as folder:
+
+        def views_of(photo: Photo) -> list[CachedView]:
+            paths = (folder / f"{photo.digest[:32]}-{number}.features" for number in range(count))
+            return [CachedView(path, shapes, View(photo, settings.size, n)) for n, path in enumerate(paths)]
+
+        by_photo = list(map(views_of, photos))
+        missing = [views for views in map_ahead(_missing, by_photo, workers) if views]
+        every_view = [view for views in by_photo for view in views]
+        cache.make_room(folder, {view.path for view in every_view}, sum(map(len, missing)) * view_bytes)
+        _compute(missing, backend, count, report, deadline, clock)
+        yield [view for view in every_view if view.path.exists()]
+
+
+def _views_that_fit(count: int, bytes_per_round: int) -> int:
+    fitting = cache_limit() // bytes_per_round
     if not fitting:
         raise ValueError(
-            f"one view of each photo needs {view_bytes * len(photos) / cache.GB:.1f} GB of cache, "
+            f"one view of each photo needs {bytes_per_round / GB:.1f} GB of cache, "
             "which is over its limit: raise GRIDBOX_CACHE_GB"
         )
     if fitting < count:
         log.info("Using %d views of each photo; more would need a larger GRIDBOX_CACHE_GB", fitting)
-    count, workers = min(count, fitting), torch.get_num_threads()
-
-    with cache.hold(key) as folder:
-        paths = dict(zip(photos, map_ahead(lambda p: _paths(folder, p, count), photos, workers), strict=True))
-        missing = {photo: [n for n in range(count) if not _touch(paths[photo][n])] for photo in photos}
-        todo = [photo for photo in photos if missing[photo]]
-        total = sum(map(len, missing.values()))
-        cache.make_room(folder, {path for each in paths.values() for path in each}, total * view_bytes)
-        if total >= WORTH_COMPILING:
-            run = fastest_runner(frozen, settings.size, key, streams=workers)
-        allowed = count
-
-        def compute(photo: Photo) -> int:
-            image, _ = load_reduced(photo.path, settings.size)
-            made = {n: View(photo, settings.size, n).pixels(image) for n in missing[photo] if n < allowed}
-            for number, pixels in made.items():
-                _write(paths[photo][number], run(pixels[None]))
-            return len(made)
-
-        started, made_count = time.monotonic(), 0
-        for done, made in enumerate(map_ahead(compute, todo, workers), start=1):
-            made_count += made
-            report(Progress("Caching features", done / len(todo)))
-            if made_count > 50 and done < len(todo):
-                now = time.monotonic()
-                affordable = (deadline - now) * made_count / (now - started) / (len(todo) - done)
-                allowed = int(np.clip(affordable, 1, count))
-        yield [
-            CachedView(path, View(photo, settings.size, number))
-            for photo in photos
-            for number, path in enumerate(paths[photo])
-            if path.exists()
-        ]
+    return min(count, fitting)
 
 
-def read_batch(chosen: Sequence[CachedView], classes: dict[str, int], device: torch.device) -> Batch:
-    """Map the views' files into memory, and gather their half-precision levels and their boxes."""
-    stored = [safetensors.torch.load_file(cached.path) for cached in chosen]
-    levels = [
-        torch.stack([one[name] for one in stored]).to(device).permute(0, 3, 1, 2)
-        for name in sorted(stored[0])
-    ]
-    boxes, objects = zip(*(cached.view.boxes() for cached in chosen), strict=True)
-    rows = [
-        (image, classes[view.photo.labels[index]], int(view.photo.ignored[index]))
-        for image, (_, view) in enumerate(chosen)
-        for index in objects[image].tolist()
-    ]
-    images, labels, ignored = torch.tensor(rows, dtype=torch.long, device=device).reshape(-1, 3).T
-    flat = torch.from_numpy(np.concatenate(boxes)).to(device)
-    return Batch(levels, flat, images, labels, ignored.bool())
+def _missing(views: list[CachedView]) -> list[CachedView]:
+    """Return the views that have no sound file, and delete the damaged ones."""
+    missing = [view for view in views if read_entry(view.path) is None]
+    for view in missing:
+        view.path.unlink(missing_ok=True)
+    return missing
 
 
-def _paths(folder: Path, photo: Photo, count: int) -> list[Path]:
-    return [folder / f"{photo.digest[:32]}-{number}.safetensors" for number in range(count)]
+def _compute(
+    by_photo: list[list[CachedView]],
+    backend: Backend,
+    count: int,
+    report: Reporter,
+    deadline: float,
+    clock: Callable[[], float],
+) -> None:
+    allowed = count
+
+    def compute_photo(views: list[CachedView]) -> int:
+        image, _ = load_reduced(views[0].view.photo.path, views[0].view.size)
+        affordable = [cached for cached in views if cached.view.number < allowed]
+        for cached in affordable:
+            _write(cached.path, backend(cached.view.pixels(image)[None]))
+        return len(affordable)
+
+    started, made = clock(), 0
+    for done, new in enumerate(map_ahead(compute_photo, by_photo, torch.get_num_threads()), start=1):
+        made += new
+        report(Progress("Caching features", done / len(by_photo)))
+        if made > MEASURED_VIEWS and done < len(by_photo):
+            now = clock()
+            views_left = (deadline - now) * made / (now - started)
+            allowed = int(np.clip(views_left / (len(by_photo) - done), 1, count))
 
 
-def _touch(path: Path) -> bool:
-    """Mark a view as just used, and return whether it is there and whole."""
-    try:
-        os.utime(path)
-        with safe_open(path, "numpy"):
-            return True
-    except FileNotFoundError:
-        return False
-    except SafetensorError:  # cut off by a power failure
-        path.unlink(missing_ok=True)
-        return False
-
-
-def _write(path: Path, levels: list[Tensor]) -> None:
-    arrays = {f"level{i}": level[0].contiguous().numpy() for i, level in enumerate(levels)}
-    with replacing(path) as draft:
-        draft.write_bytes(safetensors.numpy.save(arrays))
+def _write(path: Path, levels: list[np.ndarray]) -> None:
+    write_entry(path, b"".join(level.tobytes() for level in levels))

@@ -7,27 +7,20 @@ edited label, leaves the cache valid.
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from gridbox.model.inference.transform import resized, stretch
+from gridbox.model.inference.transform import Transform
 
 from ..data.photos import Photo, box_sizes
 
-VERSION = 2  # part of the cache's key: raise it when a view's pixels change
+VERSION = 3  # part of the cache's key: raise it when a view's pixels change
 ZOOM = (0.65, 1.5)
+SQUEEZE = 0.12  # the most that the logarithm of a side's scale departs from the zoom's
+SHIFT = 0.05  # of the view: how far past its edges the photo may move
 MIN_VISIBLE = 0.25  # of a box's area; less than this is left unlabelled
 _LUMA = np.array([0.299, 0.587, 0.114])
-
-
-class Layout(NamedTuple):
-    """Copies of the photo, in pixels of the view before its flip. They repeat to leave no padding."""
-
-    width: int
-    height: int
-    corners: list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -36,47 +29,43 @@ class View:
     size: int
     number: int
 
+    @property
+    def mirrored(self) -> bool:
+        return self.number % 2 == 1
+
     def pixels(self, image: Image.Image) -> np.ndarray:
         """Return the (size, size, 3) uint8 view of `image`, the upright photo at any scale."""
-        if self.number == 0:
-            return stretch(image, self.size)
-        width, height, corners = self._layout()
-        tile = _tinted(Image.fromarray(resized(image, width, height)), self._random(1))
-        canvas = Image.new("RGB", (self.size, self.size))
-        for corner in corners:
-            canvas.paste(tile, corner)
-        return np.array(canvas.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if self.number % 2 else canvas)
+        square = self._transform().pixels(image)
+        return np.array(_tinted(Image.fromarray(square), self._random(1))) if self.number else square
 
     def boxes(self) -> tuple[np.ndarray, np.ndarray]:
         """Return (N, 4) normalised xyxy boxes, and (N,) which of the photo's objects each shows."""
-        width, height, corners = self._layout()
-        scaled = self.photo.normalized_boxes * ([width, height] * 2)
-        boxes = np.concatenate([scaled + corner * 2 for corner in corners]) / self.size
-        if self.number % 2:
-            boxes = boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+        transform, own = self._transform(), self.photo.normalized_boxes
+        x0, y0, x1, y1 = transform.window
+        copies = product(range(math.floor(x0), math.ceil(x1)), range(math.floor(y0), math.ceil(y1)))
+        boxes = transform.to_square(np.concatenate([own + corner * 2 for corner in copies]))
         clipped = boxes.clip(0, 1)
         visible = np.flatnonzero((box_sizes(clipped) / box_sizes(boxes)) ** 2 >= MIN_VISIBLE)
-        return clipped[visible].astype(np.float32), visible % max(1, len(scaled))
+        return clipped[visible].astype(np.float32), visible % max(1, len(own))
 
-    def _layout(self) -> Layout:
+    def _transform(self) -> Transform:
         if self.number == 0:
-            return Layout(self.size, self.size, [(0, 0)])
+            return Transform(self.size)
         random = self._random(0)
         zoom = math.exp(random.uniform(*np.log(ZOOM)))
-        squeeze = math.exp(random.uniform(-0.12, 0.12))
-        width, height = round(self.size * zoom * squeeze), round(self.size * zoom / squeeze)
-        corners = product(_offsets(width, self.size, random), _offsets(height, self.size, random))
-        return Layout(width, height, list(corners))
+        squeeze = math.exp(random.uniform(-SQUEEZE, SQUEEZE))
+        x0, x1 = self._span(round(self.size * zoom * squeeze), random)
+        y0, y1 = self._span(round(self.size * zoom / squeeze), random)
+        return Transform(self.size, (x0, y0, x1, y1), self.mirrored)
+
+    def _span(self, length: int, random: np.random.Generator) -> tuple[float, float]:
+        """Place a side of the photo that measures `length` pixels, and return the window along it."""
+        slack, shift = self.size - length, SHIFT * self.size
+        offset = round(random.uniform(min(slack, 0) - shift, max(slack, 0) + shift))
+        return -offset / length, (self.size - offset) / length
 
     def _random(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([int(self.photo.digest[:15], 16), self.number, stream])
-
-
-def _offsets(length: int, size: int, random: np.random.Generator) -> range:
-    """Return where copies of a side of `length` pixels start, to cover `size` pixels."""
-    slack = size - length
-    start = round(random.uniform(min(slack, 0) - 0.05 * size, max(slack, 0) + 0.05 * size))
-    return range(start - length if start > 0 else start, size, length)
 
 
 def _tinted(image: Image.Image, random: np.random.Generator) -> Image.Image:

@@ -1,80 +1,80 @@
-"""The `--out` folder during a run: one writer, a checkpoint to resume from, and nothing destroyed."""
+"""The `--out` folder during a run: one writer, a checkpoint to resume from, and no good model lost."""
 
+import hashlib
 import io
 import pickle
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
-from gridbox.model.files import replacing
+from gridbox.model.files import locked, replacing
 from gridbox.model.store import folder as storage
 
-from ..evaluation.report import REPORT_FILES
+CHECKPOINT = ".gridbox-checkpoint"
+UNFINISHED = ".gridbox-unfinished"  # the run that saved the folder's weights when it was stopped
 
 
-class Output:
-    """Under torchrun only the leader `writes`; for the others every method does nothing."""
-
-    def __init__(self, folder: Path, overwrite: bool, writes: bool) -> None:
-        self.folder, self.overwrite, self.writes = folder, overwrite, writes
-        self.path = folder / ".checkpoint"
-        self.lock = FileLock(folder / ".lock", timeout=0)
+class RunFolder:
+    def __init__(self, folder: Path, overwrite: bool) -> None:
+        self.folder, self.overwrite = folder, overwrite
         self.run = ""
-
-    def __enter__(self) -> Self:
-        if self.writes:
-            if self.folder.is_file():
-                raise FileExistsError(f"{self.folder} is a file: give a folder for the model")
-            if not self.path.exists():
-                self._refuse_to_destroy()
-            self.folder.mkdir(parents=True, exist_ok=True)
-            try:
-                self.lock.acquire()
-            except Timeout:
-                raise FileExistsError(
-                    f"another run is training into {self.folder}: choose another folder"
-                ) from None
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.writes:
-            self.lock.release()
-            Path(self.lock.lock_file).unlink(missing_ok=True)
-            with suppress(OSError):
-                self.folder.rmdir()  # only if the run left nothing
 
     def claim(self, run: str) -> dict[str, Any] | None:
         """Take the folder for the run with this fingerprint, and return its checkpoint if it has one."""
         self.run = run
-        if not self.writes:
-            return None
+        if self.holds_other_model():
+            self.require_overwrite()
         with suppress(FileNotFoundError, RuntimeError, EOFError, pickle.UnpicklingError):
-            saved = torch.load(self.path, map_location="cpu", weights_only=True)
+            saved = torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
             if saved["run"] == run:
                 return saved["state"]
-        self._refuse_to_destroy()
         return None
 
+    def holds_other_model(self) -> bool:
+        """Tell whether a model is there that is not this run's own unfinished one."""
+        weights, note = storage.current(self.folder, storage.WEIGHTS), self.folder / UNFINISHED
+        if weights.exists() and note.exists() and note.read_text() == self._note(weights.read_bytes()):
+            return False
+        return storage.holds_model(self.folder)
+
+    def require_overwrite(self) -> None:
+        if not self.overwrite:
+            raise FileExistsError(
+                f"{self.folder} already holds a model: choose another folder, or add --overwrite"
+            )
+
     def checkpoint(self, state: dict[str, Any]) -> None:
-        if self.writes:
-            content = io.BytesIO()  # torch's own file writer hides the cause of a failure
-            torch.save({"run": self.run, "state": state}, content)
-            with replacing(self.path) as draft:
-                draft.write_bytes(content.getbuffer())
+        content = io.BytesIO()  # torch's own file writer hides the cause of a failure
+        torch.save({"run": self.run, "state": state}, content)
+        with replacing(self.folder / CHECKPOINT) as draft:
+            draft.write_bytes(content.getbuffer())
 
-    def save(self, files: Mapping[str, bytes], finished: bool = True) -> None:
-        if self.writes:
-            storage.write_folder(self.folder, files)
-            for name in [self.path.name] if finished else REPORT_FILES:  # an older model's report
-                (self.folder / name).unlink(missing_ok=True)
+    def save_unfinished(self, files: Mapping[str, bytes]) -> bool:
+        """Save the model so far, unless it would replace another, and return whether it was saved."""
+        if self.holds_other_model():
+            return False
+        storage.write_model(self.folder, files)
+        (self.folder / UNFINISHED).write_text(self._note(files[storage.WEIGHTS]))
+        return True
 
-    def _refuse_to_destroy(self) -> None:
-        for name in (storage.WEIGHTS, storage.CONFIG, storage.CARD, *REPORT_FILES):
-            if storage.current(self.folder, name).exists() and not self.overwrite:
-                raise FileExistsError(
-                    f"{self.folder} already holds a {name}: choose another folder, or add --overwrite"
-                )
+    def save(self, files: Mapping[str, bytes]) -> None:
+        storage.write_model(self.folder, files)
+        for name in {CHECKPOINT, UNFINISHED, storage.GRAPH, storage.CALIBRATION} - files.keys():
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _note(self, weights: bytes) -> str:
+        return f"{self.run} {hashlib.sha256(weights).hexdigest()}"
+
+
+@contextmanager
+def open_run_folder(folder: Path, overwrite: bool, other_files: Sequence[str]) -> Iterator[RunFolder]:
+    """Lock the folder, and refuse at once what the end of the run could not write."""
+    with locked(folder):
+        storage.refuse_foreign(folder, [*storage.MODEL_FILES, *other_files])
+        output = RunFolder(folder, overwrite)
+        if storage.holds_model(folder) and not (folder / UNFINISHED).exists():
+            output.require_overwrite()
+        yield output

@@ -10,13 +10,13 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from gridbox.model.inference.backends import best_device
+from gridbox.model.network.devices import choose_device
 
 Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     """This process's place among those that train together. Alone, every method does nothing."""
 
     device: torch.device
@@ -24,14 +24,14 @@ class Team:
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main_process(self) -> bool:
         return self.rank == 0
 
-    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+    def shard(self, items: Sequence[Item]) -> Sequence[Item]:
         return items[self.rank :: self.size] or items
 
-    def agree(self, value: Item) -> Item:
-        """Return the leader's value in every process."""
+    def broadcast(self, value: Item) -> Item:
+        """Return the main process's value in every process."""
         values = [value]
         if self.size > 1:
             dist.broadcast_object_list(values)
@@ -47,10 +47,10 @@ class Team:
 
 
 @contextmanager
-def join_team() -> Iterator[Team]:
-    device = best_device()
+def join_world() -> Iterator[World]:
+    device = choose_device()
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield Team(device)
+        yield World(device)
         return
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
@@ -61,7 +61,7 @@ def join_team() -> Iterator[Team]:
     if ours:
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Team(device, dist.get_rank(), dist.get_world_size())
+        yield World(device, dist.get_rank(), dist.get_world_size())
     finally:
         if ours:
             dist.destroy_process_group()

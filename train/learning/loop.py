@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,74 +11,85 @@ import torch
 from torch import Tensor, nn
 
 from gridbox.model.detector import Detector
-from gridbox.model.inference.backends import has_bf16
+from gridbox.model.network.devices import has_bf16
+from gridbox.model.network.dropout import Dropout, DropPath
 
-from ..features.extraction import CachedView, read_batch
-from ..plan import Plan
+from ..features.batches import Batch, CachedView, read_batch, shuffled
+from ..features.cut import Cut
 from ..recipe import Recipe
-from .depthwise import quick_depthwise
-from .distributed import Team
-from .dropout import dropout
-from .loss import DetectionLoss
+from .distributed import World
+from .heads import TrainingHead
+from .loss import DetectionLoss, Predictions
+from .matcher import Matcher
 from .optimizer import build_optimizers
+from .schedule import Schedule, rate_factor
 
-WARM_UP = 0.03  # share of the run
 AVERAGE_OVER = 0.03  # share of the steps so far that the averaged weights look back on
+DROP_PATH = 1.5  # times the dropout rate of channels
+MAX_GRADIENT_NORM = 5.0
 
 
 class Trainer:
-    """Trains what lies above the seam. `state` and `restore` carry a run over an interruption."""
+    """Trains what lies above the cut. `state` and `restore` carry a run over an interruption."""
 
-    def __init__(self, network: Detector, plan: Plan, recipe: Recipe, team: Team) -> None:
-        self.network, self.plan, self.recipe, self.team = network, plan, recipe, team
-        self.loss = DetectionLoss(network, recipe, smoothing=plan.dropout)
-        self.trained = nn.ModuleList(plan.seam.trained_modules(network))
-        self.optimizers = build_optimizers(network, self.trained, plan)
+    def __init__(
+        self, detector: Detector, cut: Cut, schedule: Schedule, recipe: Recipe, world: World
+    ) -> None:
+        self.detector, self.cut, self.schedule, self.recipe, self.world = (
+            detector,
+            cut,
+            schedule,
+            recipe,
+            world,
+        )
+        self.head = TrainingHead(detector.head)
+        self.matcher = Matcher(detector.grid_size, recipe.assignment)
+        self.criterion = DetectionLoss(detector.codec, detector.anchors, recipe, schedule.label_smoothing)
+        self.modules = nn.ModuleList([*cut.modules_above(detector), self.head])
+        self.dropouts = [module for module in self.modules.modules() if isinstance(module, Dropout)]
+        self.optimizers = build_optimizers(detector, self.head, cut, schedule)
         self.weights = [weight for group in self._groups() for weight in group["params"]]
-        buffers = list(self.trained.buffers())
+        buffers = list(self.modules.buffers())
         self.counters = [buffer for buffer in buffers if not buffer.is_floating_point()]
         self.live = [tensor.detach() for tensor in (*self.weights, *buffers) if tensor.is_floating_point()]
         self.averaged = [tensor.clone() for tensor in self.live]
         self.fraction = 0.0
         self.losses: list[float] = []
 
-    def run(self, views: Sequence[CachedView], deadline: float = math.inf) -> Iterator[float]:
-        """Yield each step's loss, until the plan's steps are done or the `time.monotonic` deadline comes."""
-        device, bf16 = self.network.device, has_bf16(self.network.device)
-        classes = {label: index for index, label in enumerate(self.network.labels)}
-        batches = _batches(
-            views, max(1, self.plan.batch // self.team.size), [self.recipe.seed, self.team.rank]
-        )
+    def run(
+        self,
+        views: Sequence[CachedView],
+        deadline: float = math.inf,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> Iterator[float]:
+        """Yield each step's loss, until the schedule's steps are done or the clock reaches the deadline."""
+        classes = {label: index for index, label in enumerate(self.detector.labels)}
+        seed = [self.recipe.seed, self.world.rank]
+        batches = shuffled(views, max(1, self.schedule.batch // self.world.size), seed)
         batches = itertools.islice(batches, len(self.losses), None)
-        started, resumed_at = time.monotonic(), self.fraction
-        self.trained.train()
+        started, resumed_at = clock(), self.fraction
+        self.modules.train()
         while self.fraction < 1:
-            random = np.random.default_rng([self.recipe.seed, self.team.rank, len(self.losses)])
-            batch = read_batch(next(batches), classes, device)
-            levels = [level.to(torch.bfloat16 if bf16 else torch.float32) for level in batch.levels]
-            with (
-                dropout(self.network, self.plan.dropout, random),
-                quick_depthwise(self.network),
-                torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False),
-            ):
-                loss = self.loss(self.plan.seam.above(self.network, levels), batch)
-            self._update(loss)
-            elapsed = (time.monotonic() - started) / max(deadline - started, 1e-6)
+            self._set_dropout(self.schedule.dropout, [*seed, len(self.losses)])
+            self._update(self._loss(read_batch(next(batches), classes, self.detector.device)))
+            elapsed = (clock() - started) / max(deadline - started, 1e-6)
             by_clock = resumed_at + (1 - resumed_at) * elapsed if deadline < math.inf else 0
-            self.fraction = self.team.agree(min(1.0, max(len(self.losses) / self.plan.steps, by_clock)))
+            by_steps = len(self.losses) / self.schedule.steps
+            self.fraction = self.world.broadcast(min(1.0, max(by_steps, by_clock)))
             yield self.losses[-1]
 
     def finish(self) -> None:
         """Put the averaged weights, which are the best so far, into the network."""
-        torch._foreach_copy_(self.live, self.averaged)
-        self.network.eval().zero_grad()
-        self.network.trunk.requires_grad_(False)
+        for live, averaged in zip(self.live, self.averaged, strict=True):
+            live.copy_(averaged)
+        self._set_dropout(0, [])
+        self.detector.eval().zero_grad()
+        self.detector.trunk.requires_grad_(False)
 
     def state(self) -> dict[str, Any]:
-        optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
         return {
             "tensors": self.live + self.averaged + self.counters,
-            "optimizers": optimizers,
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "fraction": self.fraction,
             "losses": self.losses,
         }
@@ -93,6 +104,29 @@ class Trainer:
     def _groups(self) -> list[dict[str, Any]]:
         return [group for optimizer in self.optimizers for group in optimizer.param_groups]
 
+    def _set_dropout(self, rate: float, seed: list[int]) -> None:
+        """Each step has its own seed, so that a resumed run draws what an unbroken one would."""
+        random = np.random.default_rng(seed)
+        for module in self.dropouts:
+            module.rate = DROP_PATH * rate if isinstance(module, DropPath) else rate
+            module.random = random
+
+    def _loss(self, batch: Batch) -> Tensor:
+        """Run the network on a batch. The box and label branches run only on the cells that count."""
+        device, head = self.detector.device, self.head
+        bf16 = has_bf16(device)
+        levels = [level.to(torch.bfloat16 if bf16 else torch.float32) for level in batch.levels]
+        with torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False):
+            features = self.cut.above(self.detector, levels).permute(0, 2, 3, 1).flatten(0, 2)
+            mirrored = batch.mirrored.repeat_interleave(self.detector.grid_size**2)
+            objectness = head.objectness(features, mirrored).flatten()
+            targets = self.matcher(
+                batch, objectness, lambda cells: self.criterion.decode(head.box(features[cells]), cells)
+            )
+            positives = features.index_select(0, targets.cells)
+            labels = head.label(positives, mirrored[targets.cells]) if head.label else None
+            return self.criterion(Predictions(objectness, head.box(positives), labels), targets)
+
     def _update(self, loss: Tensor) -> None:
         if not loss.isfinite():
             raise FloatingPointError(
@@ -101,20 +135,13 @@ class Trainer:
         for weight in self.weights:
             weight.grad = None
         loss.backward()
-        self.team.average_gradients(self.weights)
-        torch.nn.utils.clip_grad_norm_(self.weights, 5.0, foreach=True)
-        schedule = min(0.1 + self.fraction / WARM_UP, 1.0, 1.5 * (1 - self.fraction) + 0.01)
+        self.world.average_gradients(self.weights)
+        torch.nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM)
         for group in self._groups():
-            group["lr"] = group["peak"] * schedule
+            group["lr"] = group["peak"] * rate_factor(self.fraction)
         for optimizer in self.optimizers:
             optimizer.step()
         self.losses.append(loss.item())
-        torch._foreach_lerp_(self.averaged, self.live, 1 / max(1.0, AVERAGE_OVER * len(self.losses)))
-
-
-def _batches(views: Sequence[CachedView], size: int, seed: list[int]) -> Iterator[list[CachedView]]:
-    """Go through the views in a new order each time, for ever."""
-    random = np.random.default_rng(seed)
-    order = (views[i] for _ in itertools.count() for i in random.permutation(len(views)))
-    while True:
-        yield list(itertools.islice(order, size))
+        share = 1 / max(1.0, AVERAGE_OVER * len(self.losses))
+        for averaged, live in zip(self.averaged, self.live, strict=True):
+            averaged.lerp_(live, share)

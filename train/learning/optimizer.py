@@ -5,17 +5,19 @@ always computes in bf16, which most CPUs only emulate.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from gridbox.model.inference.backends import has_bf16
+from gridbox.model.network.devices import has_bf16
 from gridbox.model.network.neck import Neck
 from gridbox.model.network.network import Network
 
-from ..plan import Plan
+from ..features.cut import Cut
+from .heads import TrainingHead
+from .schedule import Schedule
 
 ADAM_RATE = 4e-3
 MUON_RATE = 18e-3  # the root mean square of a step is a fifth of this
@@ -32,15 +34,15 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            alike = defaultdict(list)
+            by_shape = defaultdict(list)  # matrices of one shape are orthogonalised as a batch
             for weight in group["params"]:
                 if weight.grad is not None:
                     momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                     update = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM).flatten(1)
                     tall = update.shape[0] > update.shape[1]
                     update = update.T if tall else update
-                    alike[update.shape].append((weight, tall, update))
-            for (_, columns), items in alike.items():
+                    by_shape[update.shape].append((weight, tall, update))
+            for (_, columns), items in by_shape.items():
                 steps = orthogonalized(torch.stack([update for *_, update in items]))
                 for (weight, tall, _), step in zip(items, steps, strict=True):
                     step = (step.T if tall else step).reshape(weight.shape)
@@ -54,55 +56,56 @@ def orthogonalized(matrices: Tensor) -> Tensor:
     """Push the singular values of (B, rows, columns >= rows) matrices towards 1, by Newton-Schulz."""
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     x = x.bfloat16() if has_bf16(x.device) else x
-    for _ in range(5):
+    a, b, c = 3.4445, -4.775, 2.0315  # Jordan's: the steepest slope at 0 that keeps values near 1
+    for _ in range(5):  # x ← a·x + (b·G + c·G²)·x, where G = x·xᵀ
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.baddbmm(x, polynomial, x, beta=a)
     return x.float()
 
 
-def build_optimizers(network: Network, trained: nn.Module, plan: Plan) -> list[torch.optim.Optimizer]:
-    """Unfreeze `trained` and the trunk's tuned layers, and return their optimisers.
+def build_optimizers(
+    network: Network, head: TrainingHead, cut: Cut, schedule: Schedule
+) -> list[torch.optim.Optimizer]:
+    """Unfreeze what lies above the cut, and return its optimisers.
 
     Each group's `peak` is its learning rate before the schedule.
     """
-    tuned = nn.ModuleList(plan.seam.tuned_layers(network))
+    trained = nn.ModuleList([head] if cut.head_only else [network.neck, head])
+    tuned = nn.ModuleList(cut.tuned_layers(network))
     network.requires_grad_(False)
     trained.requires_grad_(True)
     tuned.requires_grad_(True)
-    for layer in trained.modules():
-        if plan.keep_kernels and isinstance(layer, nn.Conv2d) and layer.groups > 1:
+    convolutions = [layer for layer in trained.modules() if isinstance(layer, nn.Conv2d)]
+    for layer in convolutions:
+        if schedule.keep_kernels and layer.groups > 1:
             layer.requires_grad_(False)
 
-    outputs = [branch.get_submodule("output") for branch in network.head.children()]
-    matrices = {
-        layer.weight: None
-        for layer in trained.modules()
-        if isinstance(layer, nn.Conv2d) and layer.groups == 1 and layer not in outputs
-    }
+    hidden = [layer for layer in convolutions if layer.groups == 1 and layer not in head.output_layers()]
+    matrices = dict.fromkeys(layer.weight for layer in hidden)
     rest = [weight for weight in trained.parameters() if weight.requires_grad and weight not in matrices]
-    quick = set() if tuned else set(_naming_layers(network).parameters())
+    at_full_rate = set() if tuned else set(_naming_layers(network, head).parameters())
 
-    def groups(weights: Iterable[Tensor], rate: float, **options: Any) -> list[dict[str, Any]]:
-        split: dict[bool, list[Tensor]] = {False: [], True: []}
-        for weight in weights:
-            split[weight in quick].append(weight)
+    def groups(weights: Collection[Tensor], rate: float, **options: Any) -> list[dict[str, Any]]:
+        slow = [weight for weight in weights if weight not in at_full_rate]
+        fast = [weight for weight in weights if weight in at_full_rate]
         return [
-            {"params": split[False], "peak": rate * plan.rate, **options},
-            {"params": split[True], "peak": rate * plan.full_rate, **options},
+            {"params": slow, "peak": rate * schedule.rate, **options},
+            {"params": fast, "peak": rate * schedule.full_rate, **options},
         ]
 
-    trunk = {"params": [one.weight for one in tuned], "peak": plan.trunk_rate, "relative": True}
+    trunk = {"params": [layer.weight for layer in tuned], "peak": schedule.trunk_rate, "relative": True}
     muon = Muon([*groups(matrices, MUON_RATE, weight_decay=WEIGHT_DECAY), trunk])
     others = [
-        *groups((weight for weight in rest if weight.ndim > 1), ADAM_RATE, weight_decay=WEIGHT_DECAY),
-        *groups((weight for weight in rest if weight.ndim == 1), ADAM_RATE),
-        {"params": [layer.bias for layer in tuned], "peak": ADAM_RATE / 4 * plan.full_rate},
+        *groups([weight for weight in rest if weight.ndim > 1], ADAM_RATE, weight_decay=WEIGHT_DECAY),
+        *groups([weight for weight in rest if weight.ndim == 1], ADAM_RATE),
+        {"params": [layer.bias for layer in tuned], "peak": ADAM_RATE / 4 * schedule.full_rate},
     ]
     return [muon, torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.0, fused=True)]
 
 
-def _naming_layers(network: Network) -> nn.ModuleList:
+def _naming_layers(network: Network, head: TrainingHead) -> nn.ModuleList:
     """Return what tells labels apart above a frozen trunk: the neck's coarse levels and the label branch."""
     neck = network.neck
     coarse = list(neck.laterals)[neck.main + 1 :] if isinstance(neck, Neck) else []
-    return nn.ModuleList(filter(None, [*coarse, network.head.label]))
+    return nn.ModuleList(filter(None, [*coarse, head.label]))

@@ -1,6 +1,9 @@
 """The network that training starts from: a base model's weights, fitted to the new labels and boxes."""
 
-from collections.abc import Sequence
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +14,7 @@ from gridbox.model.detector import Detector
 from gridbox.model.network.boxes import grid_anchors
 from gridbox.model.network.codecs import SSD_STD, BoxCodec
 from gridbox.model.network.network import Network
-from gridbox.model.network.trunks import build_trunk
+from gridbox.model.network.trunks import build_trunk, trunk_spec
 
 from ..data.photos import Photo
 from ..recipe import Recipe
@@ -20,14 +23,26 @@ from .matcher import RADIUS, nearby_cells
 MAX_MEASURED_BOXES = 20_000
 
 
+def load_base(base: str | os.PathLike[str] | Detector | None, recipe: Recipe) -> Detector:
+    """Return the model to start from, on the CPU. A caller's own is copied, and so never changed."""
+    if base is not None and recipe.trunk:
+        raise ValueError("give a base model or a bare trunk to start from, not both")
+    if recipe.trunk:
+        return bare_base(recipe.trunk, recipe.trunk_weights)
+    if isinstance(base, Detector):
+        return copy.deepcopy(base).cpu()
+    return Detector.from_pretrained(base, device="cpu")
+
+
 def bare_base(trunk_name: str, weights: str | None = None) -> Detector:
     """Return a pretrained trunk under an untrained neck and head."""
-    trunk = build_trunk(trunk_name, Path(weights) if weights else True)
-    plain = len(trunk.strides) == 1  # a vision transformer: dear, so it gets a wide neck
-    size = 336 if plain else 320 // trunk.strides[-1] * trunk.strides[-1]
-    preprocessing = Preprocessing(size=size, mean=trunk.pixel_mean, std=trunk.pixel_std)
+    spec, trunk = trunk_spec(trunk_name), build_trunk(trunk_name, Path(weights) if weights else True)
+    size = spec.size // trunk.strides[-1] * trunk.strides[-1]
     config = Config(
-        trunk=trunk_name, neck_width=192 if plain else 96, neck_context=plain, preprocessing=preprocessing
+        trunk=trunk_name,
+        neck_width=spec.neck_width,
+        neck_context=spec.neck_context,
+        preprocessing=Preprocessing(size=size, mean=trunk.pixel_mean, std=trunk.pixel_std),
     )
     return Detector(config, trunk)
 
@@ -35,6 +50,34 @@ def bare_base(trunk_name: str, weights: str | None = None) -> Detector:
 def inherits_neck(base: Network, recipe: Recipe) -> bool:
     """Tell whether the new neck starts from a trained one."""
     return recipe.neck and not recipe.trunk and bool(base.config.neck_width)
+
+
+def suited_to_base(recipe: Recipe, base: Network) -> Recipe:
+    """Where there is no trained neck to freeze, `head_only` puts the head straight on the frozen trunk."""
+    if recipe.head_only and not inherits_neck(base, recipe):
+        return replace(recipe, head_only=False, neck=False, tune_trunk=False)
+    return recipe
+
+
+def new_config(
+    base: Config,
+    labels: Sequence[str],
+    label_ids: Mapping[str, int],
+    size: int,
+    fine_grid: bool,
+    recipe: Recipe,
+) -> Config:
+    """Return the config of the model to train: the base's trunk, and all else for the new data."""
+    return Config(
+        labels=tuple(labels),
+        label_ids={label: label_ids[label] for label in labels if label in label_ids},
+        trunk=base.trunk,
+        neck_width=(base.neck_width or trunk_spec(base.trunk).neck_width) if recipe.neck else 0,
+        neck_context=base.neck_context,
+        fine_grid=fine_grid,
+        box_voting=recipe.assignment == "quality",
+        preprocessing=base.preprocessing.replace(size=size),
+    )
 
 
 def starting_detector(base: Detector, config: Config, photos: Sequence[Photo], recipe: Recipe) -> Detector:
@@ -50,7 +93,9 @@ def starting_detector(base: Detector, config: Config, photos: Sequence[Photo], r
         output.weight.mul_(0.1)
         output.get_parameter("bias").copy_(typical)
         if inherits_neck(base, recipe):
-            _inherit(detector, base)
+            _inherit_layers(detector, base)
+            _inherit_box_output(detector, base)
+            _inherit_label_rows(detector, base)
     return detector
 
 
@@ -73,39 +118,41 @@ def _measure_encoding(
     return encoding, codec.encode(boxes, anchors).median(dim=0).values
 
 
-def _inherit(network: Network, base: Network) -> None:
-    old = {name: tensor for name, tensor in base.state_dict().items() if not name.startswith("trunk.")}
-    new = network.state_dict()
-    if network.config.fine_grid and not base.config.fine_grid:  # four cells start as the one they split
-        for name in ("neck.output.weight", "neck.output.bias"):
+def _inherit_layers(network: Network, base: Network) -> None:
+    """Copy each tensor that fits, but for the trunk and the outputs whose meaning may have changed."""
+    old, new = base.state_dict(), network.state_dict()
+    for name in ("neck.output.weight", "neck.output.bias"):
+        if network.config.fine_grid and not base.config.fine_grid:  # four cells start as the one they split
             old[name] = old[name].repeat_interleave(4, dim=0)
-    for name, tensor in old.items():
-        if (
-            name in new
-            and new[name].shape == tensor.shape
-            and not name.startswith(("head.box.out", "head.label.out"))
-        ):
-            new[name].copy_(tensor)
-    if base.config.fine_grid and not network.config.fine_grid:
-        for name in ("neck.output.weight", "neck.output.bias"):
-            new[name].copy_(old[name].unflatten(0, (-1, 4)).mean(dim=1))
+        elif base.config.fine_grid and not network.config.fine_grid:
+            old[name] = old[name].unflatten(0, (-1, 4)).mean(dim=1)
+    for name in old.keys() & new.keys():
+        is_copied = not name.startswith(("trunk.", "head.box.output", "head.label.output"))
+        if is_copied and new[name].shape == old[name].shape:
+            new[name].copy_(old[name])
 
-    if network.codec.encoding == base.codec.encoding == "ltrb":  # the same pixels, in the new units
+
+def _inherit_box_output(network: Network, base: Network) -> None:
+    """Have the box branch predict the same pixels, in the new grid's cells and the new statistics."""
+    if network.codec.encoding == base.codec.encoding == "ltrb":
+        old, new = base.head.box.output, network.head.box.output
         cells = base.neck.stride / network.neck.stride
-        old_mean, old_std, mean, std = (
-            torch.tensor(values)
-            for codec in (base.codec, network.codec)
-            for values in (codec.mean, codec.std)
-        )
-        new["head.box.output.weight"].copy_(
-            old["head.box.output.weight"] * (cells * old_std / std).view(4, 1, 1, 1)
-        )
-        new["head.box.output.bias"].copy_(
-            (cells * (old["head.box.output.bias"] * old_std + old_mean) - mean) / std
+        old_mean, old_std = torch.tensor([base.codec.mean, base.codec.std])
+        mean, std = torch.tensor([network.codec.mean, network.codec.std])
+        new.weight.copy_(old.weight * (cells * old_std / std).view(4, 1, 1, 1))
+        new.get_parameter("bias").copy_(
+            (cells * (old.get_parameter("bias") * old_std + old_mean) - mean) / std
         )
 
-    if network.head.label is not None and base.head.label is not None:
-        for row, label in enumerate(network.labels):
-            if label in base.labels:
-                for name in ("head.label.output.weight", "head.label.output.bias"):
-                    new[name][row] = old[name][base.labels.index(label)]
+
+def _inherit_label_rows(network: Network, base: Network) -> None:
+    """A label that the base knows keeps its weights."""
+    if network.head.label is None or base.head.label is None:
+        return
+    old_rows = {label: row for row, label in enumerate(base.config.labels)}
+    for old, new in zip(
+        base.head.label.output.parameters(), network.head.label.output.parameters(), strict=True
+    ):
+        for row, label in enumerate(network.config.labels):
+            if label in old_rows:
+                new[row] = old[old_rows[label]]

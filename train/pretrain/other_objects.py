@@ -11,18 +11,21 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torchvision.ops import box_convert, box_iou, nms
+from torchvision.ops import box_convert
 from tqdm import tqdm
 
+from gridbox.model.choices import OBJECT
+from gridbox.model.compiling import fastest_backend
 from gridbox.model.files import replacing
-from gridbox.model.inference.backends import fastest_runner, fingerprint
+from gridbox.model.geometry import iou
+from gridbox.model.inference.nms import Candidates, nms
 from gridbox.model.inference.threads import map_ahead
-from gridbox.model.inference.transform import stretch
+from gridbox.model.inference.transform import Transform
 from gridbox.model.media.images import load_image
+from gridbox.model.network.export import trace
 
 from ..data.photos import Dataset, Photo, box_sizes
 
-LABEL = "object"
 DETR = "facebook/detr-resnet-50"
 SIZE = 384  # DETR is at its best near 800, and five times slower there
 DOUBTFUL, SURE = 0.65, 0.8  # DETR's scores
@@ -54,12 +57,12 @@ def _run_detr(photos: Sequence[Photo], folder: Path) -> None:
     if not todo:
         return
     detr, workers = Detr(), torch.get_num_threads()
-    run = fastest_runner(detr, SIZE, fingerprint(detr, SIZE), streams=workers)
+    run = fastest_backend(detr, lambda: trace(detr, SIZE), workers)
 
     def label(photo: Photo) -> None:
-        boxes, probabilities = (output[0] for output in run(stretch(load_image(photo.path), SIZE)[None]))
-        scores, classes = probabilities.max(dim=1)
-        rows = zip(boxes.clamp(0, 1).tolist(), scores.tolist(), classes.tolist(), strict=True)
+        [boxes], [probabilities] = run(Transform(SIZE).pixels(load_image(photo.path))[None])
+        scores, classes = probabilities.max(axis=1), probabilities.argmax(axis=1)
+        rows = zip(boxes.clip(0, 1).tolist(), scores.tolist(), classes.tolist(), strict=True)
         names = detr.net.config.id2label
         found = [(box, score, names[index]) for box, score, index in rows if score > 0.3]
         with replacing(folder / f"{photo.digest}.json") as draft:
@@ -79,21 +82,21 @@ def with_other_objects(voc: Dataset, folder: Path) -> Dataset:
         else photo
         for photo in voc.photos
     ]
-    return replace(voc, photos=photos, labels=[*voc.labels, LABEL])
+    return replace(voc, photos=photos, labels=[*voc.labels, OBJECT])
 
 
 def add_found(photo: Photo, found: Sequence[tuple[list[float], float, str]]) -> Photo:
     """Add (normalised box, score, COCO class) findings. The doubtful and the tiny are added as ignored."""
     found = [row for row in found if row[1] >= DOUBTFUL and row[2] not in VOC_CLASSES]
-    boxes, scores = torch.tensor([row[0] for row in found]).view(-1, 4), torch.tensor([r[1] for r in found])
-    kept = nms(boxes, scores, 0.5)
-    known = box_iou(boxes[kept], torch.from_numpy(photo.normalized_boxes)) > 0.5  # such as a car as a truck
-    kept = kept[~known.any(dim=1) & (boxes[kept, 2:] > boxes[kept, :2]).all(dim=1)]
-    added = boxes[kept].numpy()
-    ignored = (scores[kept].numpy() < SURE) | (box_sizes(added) < SMALLEST)
+    boxes, scores = np.array([row[0] for row in found]).reshape(-1, 4), np.array([row[1] for row in found])
+    kept = nms(Candidates(boxes, scores, np.zeros(len(found), int)), 0.5, across_labels=True)
+    known = iou(boxes[kept].T[:, :, None], photo.normalized_boxes.T) > 0.5  # such as a car as a truck
+    kept = kept[~known.any(axis=1) & (boxes[kept, 2:] > boxes[kept, :2]).all(axis=1)]
+    added = boxes[kept]
+    ignored = (scores[kept] < SURE) | (box_sizes(added) < SMALLEST)
     return replace(
         photo,
         boxes=np.concatenate([photo.boxes, added * ([photo.width, photo.height] * 2)]),
-        labels=photo.labels + (LABEL,) * len(kept),
+        labels=photo.labels + (OBJECT,) * len(kept),
         ignored=np.concatenate([photo.ignored, ignored]),
     )

@@ -9,13 +9,19 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
+import safetensors.numpy
+
 from gridbox.model.detector import Detector
+from gridbox.model.files import locked
+from gridbox.model.network.trunks import trunk_spec
+from gridbox.model.network.weights import weight_arrays
 from gridbox.model.store import folder as storage
 
 from ..data.photos import Dataset
 from ..data.reader import read_dataset
 from ..evaluation.report import REPORT_FILES
 from ..fitting import fit
+from ..memory import keep_freed_memory
 from ..recipe import Recipe
 from .other_objects import with_other_objects
 
@@ -30,8 +36,11 @@ MODELS = {
         steps=4400,
         trunk_rate=0.006,
         dropout=0.1,
+        label_smoothing=0.1,
     ),
-    "gridbox-accurate": Recipe(trunk="dinov2", size=448, views=3, batch=16, steps=4000, dropout=0.15),
+    "gridbox-accurate": Recipe(
+        trunk="dinov2", size=448, views=3, batch=16, steps=4000, dropout=0.15, label_smoothing=0.15
+    ),
 }
 
 
@@ -54,12 +63,15 @@ def pretrain(recipe: Recipe, voc: Dataset, folder: Path) -> Detector:
 def bundle(name: str, detector: Detector, folder: Path) -> None:
     """Write a trained model in half precision, without its trunk if that is the Hub's."""
     files = detector.files(name, half=True)
-    if detector.config.trunk == "dinov2":
-        del files[storage.WEIGHTS]
-        state = {key: tensor for key, tensor in detector.state_dict().items() if not key.startswith("trunk.")}
-        files[storage.WEIGHTS_ABOVE_TRUNK] = storage.pack_weights(state, half=True)
     del files[storage.CARD]  # docs/models.md is the bundled models' card
-    storage.write_folder(folder, files)
+    if not trunk_spec(detector.config.trunk).bundled:
+        weights = {
+            key: array for key, array in weight_arrays(detector).items() if not key.startswith("trunk.")
+        }
+        above_trunk = safetensors.numpy.save(dict(storage.as_float16(weights)))
+        files = {storage.CONFIG: files[storage.CONFIG], storage.WEIGHTS_ABOVE_TRUNK: above_trunk}
+    with locked(folder):
+        storage.write_model(folder, files)
 
 
 def main() -> None:
@@ -71,12 +83,9 @@ def main() -> None:
         "--bundle", type=Path, default=storage.BUNDLE, help="default: replace the bundled model"
     )
     options = parser.parse_args()
+    keep_freed_memory()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("gridbox").setLevel(logging.INFO)
 
     detector = pretrain(MODELS[options.name], read_voc(options.voc), options.out / options.name)
     bundle(options.name, detector, options.bundle / options.name)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,12 +1,9 @@
-"""Gradients of depthwise convolutions, kept on the CPU's quick kernels.
+"""A depthwise convolution whose gradients stay on the CPU's quick kernels.
 
 oneDNN has none for a strided input gradient in bf16, nor for the gradient of a kernel over three
 columns wide. Its general code is 25 and 10 times slower, which would be most of a training step.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import torch
@@ -17,30 +14,19 @@ from torch.nn.grad import conv2d_weight
 WIDEST = 3  # columns
 
 
-@contextmanager
-def quick_depthwise(network: nn.Module) -> Iterator[None]:
-    """Within the block, the network's depthwise convolutions on a CPU take their gradients from here."""
-    layers = [
-        layer
-        for layer in network.modules()
-        if type(layer) is nn.Conv2d and layer.groups == layer.out_channels > 1 and layer.weight.is_cpu
-    ]
-    for layer in layers:
-        vars(layer)["forward"] = partial(_forward, layer)
-    try:
-        yield
-    finally:
-        for layer in layers:
-            del layer.forward
+class DepthwiseConv(nn.Conv2d):
+    """A square depthwise convolution of odd side that keeps its input's size, divided by its stride."""
 
+    def __init__(self, channels: int, side: int, stride: int = 1, bias: bool = True) -> None:
+        super().__init__(channels, channels, side, stride, side // 2, groups=channels, bias=bias)
 
-def _forward(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    return _Depthwise.apply(x, layer.weight.to(x.dtype), layer.bias, layer.stride[0])
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training and x.is_cpu:
+            return _Depthwise.apply(x, self.weight.to(x.dtype), self.bias, self.stride[0])
+        return super().forward(x)
 
 
 class _Depthwise(torch.autograd.Function):
-    """For square kernels of odd side, padded by half of that."""
-
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:
         context.save_for_backward(x, weight)
@@ -50,12 +36,12 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         x, weight = context.saved_tensors
-        of_input, of_weight, of_bias, _ = context.needs_input_grad
+        needs_input, needs_weight, needs_bias, _ = context.needs_input_grad
         gradient = gradient.contiguous(memory_format=torch.channels_last)
         return (
-            _input_gradient(x, weight, gradient, context.stride) if of_input else None,
-            _weight_gradient(x, weight, gradient, context.stride) if of_weight else None,
-            gradient.sum(dim=(0, 2, 3)) if of_bias else None,
+            _input_gradient(x, weight, gradient, context.stride) if needs_input else None,
+            _weight_gradient(x, weight, gradient, context.stride) if needs_weight else None,
+            gradient.sum(dim=(0, 2, 3)) if needs_bias else None,
             None,
         )
 

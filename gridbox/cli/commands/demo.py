@@ -1,0 +1,7 @@
+"""`gridbox demo`: serves the page."""
+
+from ...demo import launch
+
+
+def run(model: str, port: int | None) -> None:
+    launch(model, port)

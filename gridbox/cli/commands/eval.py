@@ -1,0 +1,28 @@
+"""`gridbox eval`: a model's COCO metrics on labelled photos."""
+
+import json
+
+from gridbox.model.predictor import Predictor
+from gridbox.train.evaluation.metrics import evaluate
+from gridbox.train.progress import ProgressBars
+
+from ..tables import print_table
+
+
+def run(
+    data: str, images: str | None, model: str, split: str | None, tile: int | None, **output: bool
+) -> None:
+    with ProgressBars() as bars:
+        scores = evaluate(
+            Predictor.from_pretrained(model), data, split, images=images, tile=tile, report=bars
+        )
+    if output["json"]:
+        print(json.dumps(scores.to_dict()))
+        return
+    print(f"AP {100 * scores.ap:.1f}, AP50 {100 * scores.ap50:.1f} on {scores.images} images")
+    print(f"Best F1 {100 * scores.best_f1:.1f}, at the threshold {scores.best_threshold}")
+    rows = {
+        label: f"{100 * ap:5.1f} {100 * scores.label_ap50[label]:5.1f}"
+        for label, ap in scores.label_ap.items()
+    }
+    print_table("AP and AP50 by label", rows)

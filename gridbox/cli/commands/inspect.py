@@ -1,0 +1,35 @@
+"""`gridbox inspect`: what is read from a dataset, and a contact sheet of it."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import ExifTags, Image
+
+from gridbox.model.files import replacing
+from gridbox.train.data.damage import without_damaged
+from gridbox.train.data.inspection import contact_sheet, describe
+from gridbox.train.data.reader import read_dataset
+
+from ..tables import print_table
+
+SHEET_MARK = "Gridbox contact sheet"
+
+
+def run(data: str, images: str | None, sheet: str | None, **output: bool) -> None:
+    dataset = without_damaged(read_dataset(data, images))
+    facts = describe(dataset)
+    if output["json"]:
+        print(json.dumps(facts))
+    else:
+        print(*dataset.summary(), sep="\n")
+        for title in ("splits", "labels", "box_sizes"):
+            print_table(title.replace("_sizes", " sizes, in pixels"), facts[title])
+    if sheet or not output["json"]:
+        path = Path(sheet) if sheet else Path(tempfile.mkdtemp(prefix="gridbox-"), "contact-sheet.jpg")
+        exif = Image.Exif()
+        exif[ExifTags.Base.Software] = SHEET_MARK
+        with replacing(path, SHEET_MARK.encode()) as draft:
+            contact_sheet(dataset).save(draft, exif=exif)
+        print(f"Contact sheet: {path}", file=sys.stderr)

@@ -1,0 +1,136 @@
+"""The command line's options. Nothing heavy is imported until a command runs."""
+
+import argparse
+
+from gridbox.model.choices import BUNDLED_MODELS, DEFAULT_MODEL, DEFAULT_OVERLAP, DEFAULT_TILE, OBJECT
+from gridbox.train.data.formats.writers import WRITERS
+from gridbox.train.recipe import CHOICES, RECIPES
+
+from .. import __version__
+
+MODEL_HELP = f"{', '.join(BUNDLED_MODELS)}, a model folder or a Hub id"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gridbox", description="An object detector that trains and runs on a CPU."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, summary: str, *, model: bool = False, data: bool = False
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        if data:
+            sub.add_argument("data", metavar="DATA", help="a dataset: a folder, a label file or a zip")
+            sub.add_argument(
+                "--images", metavar="DIR", help="the images' folder, if it lies apart from the labels"
+            )
+        if model:
+            sub.add_argument("--model", metavar="M", default=DEFAULT_MODEL, help=MODEL_HELP)
+        return sub
+
+    demo = command("demo", "open the web page", model=True)
+    demo.add_argument("--port", type=int, metavar="P", help="default: the first free one from 7860")
+
+    detect = command("detect", "print one JSON line per image or video frame", model=True)
+    detect.add_argument("sources", nargs="+", metavar="SOURCE", help="images, folders or videos")
+    detect.add_argument(
+        "--threshold", type=float, metavar="T", help="lowest score, 0 to 1 (default: the model's)"
+    )
+    detect.add_argument(
+        "--overlap", type=float, metavar="IOU", default=DEFAULT_OVERLAP, help="most overlap between two boxes"
+    )
+    detect.add_argument(
+        "--across-labels", action="store_true", help="also suppress overlaps between different labels"
+    )
+    detect.add_argument("--out", metavar="DIR", help="write drawn images and videos, or --format, here")
+    detect.add_argument(
+        "--format", action="append", choices=("image", *WRITERS), help="what to write; repeat it for several"
+    )
+    detect.add_argument("--grid", action="store_true", help="draw the grid and its objectness too")
+    detect.add_argument(
+        "--overwrite", action="store_true", help="replace the label files of an earlier run in --out"
+    )
+    detect.add_argument("--ids", metavar="FILE", help="a COCO file whose image and category ids to write")
+
+    inspect = command("inspect", "show what is read from a dataset, and what is mended", data=True)
+    inspect.add_argument(
+        "--sheet", metavar="FILE", help="where to write the contact sheet (default: a temporary file)"
+    )
+
+    _add_training_options(command("train", "train a model, and write it with its report", data=True))
+
+    evaluate = command("eval", "score a model with COCO metrics", model=True, data=True)
+    evaluate.add_argument(
+        "--split", metavar="S", help="train, val, test or all (default: val, else test, else all)"
+    )
+
+    export = command("export", "write a model as one ONNX file", model=True)
+    export.add_argument("--out", metavar="FILE.onnx", required=True)
+
+    push = command("push", "upload a model to the Hugging Face Hub")
+    push.add_argument("folder", metavar="DIR")
+    space = command("space", "publish the web page as a Hugging Face Space", model=True)
+    space.add_argument("--hardware", help="such as cpu-basic or zero-a10g (default: the account's default)")
+
+    command("cache", "show the cache's place and size").add_argument(
+        "--clear", action="store_true", help="empty it"
+    )
+
+    for sub in (detect, evaluate):
+        sub.add_argument(
+            "--tile",
+            type=int,
+            metavar="PX",
+            nargs="?",
+            const=DEFAULT_TILE,
+            help=f"also look at tiles of this side ({DEFAULT_TILE})",
+        )
+    for sub in (inspect, evaluate):
+        sub.add_argument("--json", action="store_true", help="print JSON")
+    for sub in (push, space):
+        sub.add_argument("repo_id", metavar="REPO_ID", help="such as your-name/my-model")
+        sub.add_argument("--public", action="store_true", help="upload to a public repository")
+    return parser
+
+
+def _add_training_options(train: argparse.ArgumentParser) -> None:
+    train.add_argument("--out", metavar="DIR", required=True, help="the model folder to write")
+    train.add_argument(
+        "--val", metavar="DATA", help="validation data (default: DATA's own, or a tenth of it)"
+    )
+    train.add_argument("--base", metavar="M", help=f"start from {MODEL_HELP}")
+    train.add_argument("--seconds", type=float, metavar="N", help="time for the whole command")
+    train.add_argument("--overwrite", action="store_true", help="replace a model that is already in --out")
+    train.add_argument("--seed", type=int, metavar="N")
+    train.add_argument(
+        "--encoding", choices=CHOICES["encoding"], help="how the head writes a box (default: ltrb)"
+    )
+    train.add_argument(
+        "--single-class", action="store_const", const=True, help=f'merge all labels into "{OBJECT}"'
+    )
+    train.add_argument(
+        "--head-only", action="store_const", const=True, help="freeze the neck too: quicker, less exact"
+    )
+
+    group = train.add_argument_group("for experiments; each has a default that suits the data")
+    switch = argparse.BooleanOptionalAction
+    group.add_argument("--recipe", choices=RECIPES)
+    group.add_argument(
+        "--trunk", metavar="NAME", help="start from a bare mobilenetv3, dinov2, ssdlite or timm model"
+    )
+    group.add_argument("--trunk-weights", metavar="FILE", help="local weights for --trunk")
+    for name in ("assignment", "loss", "standardize"):
+        group.add_argument(f"--{name}", choices=CHOICES[name])
+    group.add_argument("--neck", action=switch)
+    group.add_argument("--fine-grid", action=switch, help="twice the cells along each side")
+    group.add_argument("--tune-trunk", action=switch, help="train the trunk's upper stages too")
+    group.add_argument("--trunk-rate", type=float, metavar="R", help="a tuned trunk's learning rate")
+    group.add_argument("--dropout", type=float, metavar="P", help="in a tuned trunk, also stochastic depth")
+    group.add_argument("--label-smoothing", type=float, metavar="P")
+    group.add_argument("--size", type=int, metavar="PX", help="the network's input side")
+    group.add_argument("--views", type=int, metavar="N", help="cached views of each image")
+    group.add_argument("--batch", type=int, metavar="N")
+    group.add_argument("--steps", type=int, metavar="N")

@@ -1,0 +1,30 @@
+"""Photos whose header is sound but whose pixels are not, such as a half-copied file."""
+
+from collections import Counter
+from dataclasses import replace
+
+from gridbox.model.environment import thread_count
+from gridbox.model.inference.threads import map_ahead
+from gridbox.model.media.images import load_reduced
+
+from .photos import Dataset, Photo
+
+
+def without_damaged(dataset: Dataset) -> Dataset:
+    """Return the dataset without the photos that cannot be decoded, which its notes then count."""
+    verdicts = map_ahead(_is_sound, dataset.photos, thread_count())
+    is_sound = dict(zip(dataset.photos, verdicts, strict=True))
+    notes = Counter(dataset.notes)
+    if damaged := [photo for photo in dataset.photos if not is_sound[photo]]:
+        notes[f"images with damaged pixels (such as {damaged[0].path.name}), left out"] = len(damaged)
+    if len(damaged) == len(dataset.photos) > 0:
+        raise ValueError(f"{damaged[0].path}: this image is damaged, and so is every other")
+    return replace(dataset, photos=[photo for photo in dataset.photos if is_sound[photo]], notes=notes)
+
+
+def _is_sound(photo: Photo) -> bool:
+    try:
+        load_reduced(photo.path, side=1)
+    except (ValueError, OSError):
+        return False
+    return True
