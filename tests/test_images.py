@@ -1,10 +1,15 @@
+import io
 import struct
+import subprocess
+import sys
 import zlib
+from functools import partial
 
 import numpy as np
-import pillow_heif
 import pytest
-from PIL import Image, ImageOps
+import tifffile
+from conftest import ROOT
+from PIL import Image, ImageCms, ImageOps
 
 from gridbox.model.inference.transform import stretch
 from gridbox.model.media.images import load_image, load_reduced, read_header
@@ -16,17 +21,16 @@ def distance(first, second):
 
 @pytest.fixture(scope="module")
 def photo(cat):
-    pillow_heif.register_heif_opener()
     return Image.open(cat).resize((90, 60))
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "PNG", "webp", "tif", "bmp", "heic"])
+@pytest.mark.parametrize("suffix", ["jpg", "PNG", "webp", "tif", "bmp", "avif"])
 def test_formats(photo, tmp_path, suffix):
     photo.save(tmp_path / f"a.{suffix}")
     assert distance(load_image(tmp_path / f"a.{suffix}"), photo) < 6
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "heic"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_rotation(photo, tmp_path, suffix, orientation):
     tagged, path = photo.copy(), tmp_path / f"a.{suffix}"
@@ -53,16 +57,165 @@ def test_transparent_pixels_are_white():
     assert load_image(Image.new("RGBA", (4, 4), (9, 9, 9, 0))).getpixel((0, 0)) == (255, 255, 255)
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif"])
-@pytest.mark.parametrize("bits", [12, 16])
-def test_deep_greyscale(photo, tmp_path, suffix, bits):
-    grey = photo.convert("L")
-    Image.fromarray((np.asarray(grey) / 255 * (2**bits - 1)).astype(np.uint16)).save(tmp_path / f"a.{suffix}")
-    assert distance(load_image(tmp_path / f"a.{suffix}"), grey.convert("RGB")) < 1
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_heic(photo, orientation):
+    """The fixtures hold `photo`, with each EXIF orientation."""
+    path, tagged = ROOT / f"tests/fixtures/heic/orientation-{orientation}.heic", photo.copy()
+    tagged.getexif()[274] = orientation
+    upright = ImageOps.exif_transpose(tagged)
+    assert read_header(path)[:2] == upright.size
+    assert distance(load_image(path), upright) < 6
 
 
-def test_float_arrays(photo):
-    assert distance(load_image(np.asarray(photo) / 255), photo) == 0
+def test_a_cut_off_heic_is_named(tmp_path):
+    (tmp_path / "cut.heic").write_bytes((ROOT / "tests/fixtures/heic/orientation-1.heic").read_bytes()[:-300])
+    with pytest.raises(ValueError, match=r"cut\.heic"):
+        load_image(tmp_path / "cut.heic")
+
+
+def test_a_jpeg_needs_neither_torch_nor_the_heif_decoder(cat):
+    script = (
+        "import sys; from gridbox.model.media.images import load_image; load_image(sys.argv[1]);"
+        "assert not {'torch', 'pi_heif', 'av'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, cat], check=True)
+
+
+def deepened(image, white):
+    """Return (H, W, C) 16-bit samples up to `white`, with noise in the low bits, as a sensor gives."""
+    values = np.atleast_3d(np.asarray(image, float))
+    values = (values + np.random.default_rng(0).uniform(-0.4, 0.4, values.shape)).clip(0, 255)
+    return (values / 255 * white).round().astype(np.uint16)
+
+
+def write_png(path, samples, **chunks):
+    height, width, channels = samples.shape
+    colour_type = {1: 0, 2: 4, 3: 2, 4: 6}[channels]
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+    header = struct.pack(">IIBBBBB", width, height, 16, colour_type, 0, 0, 0)
+    content = b"\x89PNG\r\n\x1a\n"
+    for kind, data in {"IHDR": header, **chunks, "IDAT": zlib.compress(rows), "IEND": b""}.items():
+        body = kind.encode() + data
+        content += struct.pack(">I", len(data)) + body + struct.pack(">I", zlib.crc32(body))
+    path.write_bytes(content)
+    return path
+
+
+def write_tiff(path, samples, **options):
+    tifffile.imwrite(path, samples.squeeze(), photometric="rgb" if samples.shape[2] > 1 else None, **options)
+    return path
+
+
+DEEP_FORMS = {
+    "array": lambda path, samples: samples,
+    "png": write_png,
+    "opened png": lambda path, samples: Image.open(io.BytesIO(write_png(path, samples).read_bytes())),
+    "tiff": write_tiff,
+    "big-endian tiff": partial(write_tiff, byteorder=">", rowsperstrip=7),
+    "tiled tiff": partial(write_tiff, tile=(32, 32)),
+    "compressed tiff": partial(write_tiff, compression="zlib", predictor=True),
+    "compressed big-endian tiff": partial(write_tiff, compression="zlib", byteorder=">"),
+}
+
+
+@pytest.mark.parametrize("form", DEEP_FORMS)
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize("hot_pixels", [0, 5])
+def test_deep_samples(photo, tmp_path, form, mode, bits, hot_pixels):
+    samples = deepened(photo.convert(mode), 2**bits - 1)
+    samples[0, :hot_pixels] = 65535
+    source = DEEP_FORMS[form](tmp_path / "a", samples)
+    for _ in range(2):
+        assert distance(load_image(source), photo.convert(mode).convert("RGB")) < 0.3
+
+
+@pytest.mark.parametrize("mode", ["LA", "RGBA"])
+@pytest.mark.parametrize("opaque", [4095, 65535])
+def test_deep_samples_with_alpha(photo, tmp_path, mode, opaque):
+    samples = deepened(photo.convert(mode), 4095)
+    samples[..., -1] = opaque
+    samples[:10, :, -1] = 0
+    wanted = np.array(photo.convert(mode).convert("RGB"))
+    wanted[:10] = 255
+    assert distance(load_image(write_png(tmp_path / "a.png", samples)), wanted) < 0.3
+
+
+def test_a_deep_transparent_colour_is_white(photo, tmp_path):
+    samples = deepened(photo, 4095)
+    samples[0, 0] = 1, 2, 3
+    image = load_image(write_png(tmp_path / "a.png", samples, tRNS=struct.pack(">3H", 1, 2, 3)))
+    assert image.getpixel((0, 0)) == (255, 255, 255)
+    assert distance(image, photo) < 0.3
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_deep_photo_is_turned_upright(photo, tmp_path, mode):
+    samples, exif = deepened(photo.convert(mode), 4095), Image.Exif()
+    exif[274] = 6
+    png = write_png(tmp_path / "a.png", samples, eXIf=exif.tobytes()[6:])
+    tiff = write_tiff(tmp_path / "a.tif", samples, extratags=[(274, "H", 1, 6)])
+    for path in (png, tiff):
+        image, header = load_reduced(path)
+        assert header == read_header(path) == (60, 90, 6)
+        assert distance(image, photo.convert(mode).convert("RGB").rotate(-90, expand=True)) < 0.3
+
+
+def test_a_dark_photo_stays_dark(photo, tmp_path):
+    dark = np.asarray(photo) / 20
+    lamp = deepened(dark, 65535)
+    lamp[:5, :5] = 65535
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    sources = [
+        write_png(tmp_path / "16 bits", deepened(dark, 65535), sBIT=bytes([16] * 3)),
+        write_png(tmp_path / "12 bits, scaled", deepened(dark, 4095) << 4, sBIT=bytes([12] * 3)),
+        write_png(tmp_path / "12 bits, not scaled", deepened(dark, 4095), sBIT=bytes([12] * 3)),
+        write_png(tmp_path / "sRGB", deepened(dark, 65535), sRGB=b"\0"),
+        write_png(tmp_path / "8 bits, scaled", dark.round().astype(np.uint16) * 257),
+        write_png(tmp_path / "lamp", lamp),
+        write_tiff(tmp_path / "profile", deepened(dark, 65535), iccprofile=profile),
+        write_tiff(tmp_path / "to 65535", deepened(dark, 65535), extratags=[(281, "H", 3, [65535] * 3)]),
+        write_tiff(tmp_path / "to 4095", deepened(dark, 4095), extratags=[(281, "H", 1, 4095)]),
+    ]
+    assert [path.name for path in sources if distance(load_image(path), dark) > 2] == []
+
+
+@pytest.mark.parametrize("white", [1, 255])
+@pytest.mark.parametrize("outlier", [0, 1e6, np.nan, np.inf])
+def test_float_arrays(photo, white, outlier):
+    samples = np.asarray(photo) / 255 * white
+    samples[0, 0] = outlier
+    assert distance(np.asarray(load_image(samples))[1:], np.asarray(photo)[1:]) == 0
+
+
+JPEG_KINDS = [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"quality": 100, "subsampling": 0}]
+
+
+def encoded(image, **options):
+    file = io.BytesIO()
+    image.save(file, "JPEG", **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_jpeg_without_its_end_marker_loads(photo, tmp_path, options, mode, lost):
+    content = encoded(photo.convert(mode), **options)
+    (tmp_path / "whole.jpg").write_bytes(content)
+    (tmp_path / "a.jpg").write_bytes(content[:-lost])
+    for side in (None, 15):
+        assert load_reduced(tmp_path / "a.jpg", side) == load_reduced(tmp_path / "whole.jpg", side)
+    assert load_image(Image.open(io.BytesIO(content[:-lost]))) == load_image(tmp_path / "whole.jpg")
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+def test_a_jpeg_that_lost_pixels_is_refused_wherever_it_ends(photo, tmp_path, options):
+    content = encoded(photo.resize((40, 33)), **options)
+    for keep in range(len(content) - 2):
+        (tmp_path / "cut.jpg").write_bytes(content[:keep])
+        with pytest.raises(ValueError, match=r"cut\.jpg"):
+            load_image(tmp_path / "cut.jpg")
 
 
 def test_all_forms_of_a_large_photo_shrink_alike(cat, tmp_path):

@@ -4,16 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
+
+from . import depth, jpeg
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
 MAX_PIXELS = 120_000_000
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
+PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+FORMATS = (*PILLOW_FORMATS, "HEIF")
 SUFFIXES = frozenset(
     f".{name}" for name in "jpg jpeg jpe jfif png webp tif tiff bmp gif avif heic heif".split()
 )
@@ -54,17 +56,12 @@ def load_reduced(source: ImageSource, side: int | None = None) -> tuple[Image.Im
     factor, so that all forms of one photo agree.
     """
     with _opened(source) as image:
-        header = _header(image)
-        factor = next((f for f in (8, 4, 2) if side and min(image.size) >= side * f), 1)
-        wanted = (image.width // factor, image.height // factor)
-        if factor > 1 and image is not source and image.draft(None, wanted):
-            factor = 1
-        image.load()
-        turn = _TURNS.get(_orientation(image))  # after loading: Pillow turns a TIFF by itself
-        rgb = _to_rgb(image).reduce(factor)  # always a copy, with no tie to the file
-        upright = rgb if turn is None else rgb.transpose(turn)
-        upright.info = {}
-        return upright, header
+        try:
+            return _reduced(image, side, may_draft=image is not source)
+        except OSError:
+            if image.format != "JPEG":
+                raise
+            return _reduced(jpeg.with_end_marker(_content(image)), side, may_draft=True)
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -88,15 +85,15 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
         yield _checked(_from_array(source))
         return
     if isinstance(source, Image.Image):
-        yield _checked(source)
+        # Loading the caller's own image would drop the low bytes of 16-bit colour for good.
+        must_stay_unloaded = depth.is_unloaded(source) and depth.is_deep(source)
+        yield _checked(depth.reopened(source) if must_stay_unloaded else source)
         return
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"expected a path, a PIL image or an RGB array, got {type(source).__name__}")
-    if "HEIF" not in Image.OPEN:
-        pillow_heif.register_heif_opener()
     with open(source, "rb") as file:
         try:
-            yield _checked(Image.open(file, formats=FORMATS))
+            yield _checked(_open_file(file))
         except UnidentifiedImageError as error:
             raise ValueError(f"{source}: not an image that Gridbox reads ({', '.join(FORMATS)})") from error
         except Image.DecompressionBombError as error:
@@ -105,18 +102,46 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
             raise ValueError(f"{source}: cannot read this image: {error}") from error
 
 
+def _open_file(file: IO[bytes]) -> Image.Image:
+    try:
+        return Image.open(file, formats=PILLOW_FORMATS)
+    except UnidentifiedImageError:
+        import pi_heif
+
+        file.seek(0)
+        if not pi_heif.is_supported(file):
+            raise
+        return pi_heif.HeifImageFile(file)
+
+
+def _content(image: Any) -> bytes:
+    image.fp.seek(0)
+    return image.fp.read()
+
+
+def _reduced(image: Image.Image, side: int | None, may_draft: bool) -> tuple[Image.Image, Header]:
+    pixels = depth.image_to_8_bits(image) if depth.is_deep(image) else image
+    header = _header(image)
+    factor = next((f for f in (8, 4, 2) if side and min(image.size) >= side * f), 1)
+    wanted = (image.width // factor, image.height // factor)
+    if factor > 1 and may_draft and image.draft(None, wanted):
+        factor = 1
+    pixels.load()
+    turn = None if image.format == "TIFF" else _TURNS.get(header.orientation)  # Pillow turns a TIFF itself
+    rgb = _to_rgb(pixels).reduce(factor)  # always a copy, with no tie to the file
+    upright = rgb if turn is None else rgb.transpose(turn)
+    upright.info = {}
+    return upright, header
+
+
 def _checked(image: Image.Image) -> Image.Image:
     if not 0 < image.width * image.height <= MAX_PIXELS:
         raise ValueError(f"{image.width} x {image.height} is outside the limit of 1 to {MAX_PIXELS:,} pixels")
     return image
 
 
-def _orientation(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
-
-
 def _header(image: Image.Image) -> Header:
-    orientation = _orientation(image)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     width, height = image.size
     if orientation in (5, 6, 7, 8) and image.format != "TIFF":
         width, height = height, width
@@ -128,23 +153,10 @@ def _from_array(array: np.ndarray) -> Image.Image:
         array = array[..., 0]
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))) or not array.size:
         raise ValueError(f"expected an array of height x width x 3, got the shape {array.shape}")
-    return Image.fromarray(_to_8_bits(array))
-
-
-def _to_8_bits(array: np.ndarray) -> np.ndarray:
-    """Scale by the smallest usual depth that holds the data: 12-bit cameras save 16-bit files."""
-    if array.dtype == np.uint8:
-        return array
-    values = np.nan_to_num(array.astype(np.float32), copy=False, posinf=0)
-    peak = float(values.max())
-    white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if peak <= top * 1.01), peak)
-    values *= 255 / white
-    return values.clip(0, 255, out=values).round().astype(np.uint8)
+    return Image.fromarray(depth.array_to_8_bits(array))
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_to_8_bits(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
