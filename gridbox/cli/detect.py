@@ -140,12 +140,16 @@ class Job:
             found = replace(predict(frame.image, self.settings), name=str(item.path))
             return found, frame._replace(image=found.draw(grid=self.grid)) if target else frame
 
+        damage: list[str] = []
         with ExitStack() as stack:
-            write = stack.enter_context(video.writing(target)) if target else None
-            for number, (found, frame) in enumerate(self.detector.map(work, video.read_frames(item.path))):
+            draft = stack.enter_context(replacing(target)) if target else None
+            write = stack.enter_context(video.writing(draft)) if draft else None
+            for found, frame in self.detector.map(work, video.read_frames(item.path, damage.append)):
                 if write:
                     write(frame)
-                yield found, {"frame": number, "time": round(frame.time, 3)}
+                yield found, {"frame": frame.number, "time": round(frame.time, 3)}
+        if damage:  # only now, so that the drawn video is kept
+            raise ValueError(damage[0])
 
     def _drawn_path(self, item: Input) -> Path | None:
         return self.out / item.drawn_name if self.out and "image" in self.formats else None

@@ -1,48 +1,78 @@
 """Reading and writing video with PyAV, which the `video` extra installs."""
 
+import errno
+import math
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
-from ..files import replacing
+from .images import MAX_PIXELS
 
 SUFFIXES = frozenset(f".{name}" for name in "mp4 m4v mov avi mkv webm mpg mpeg mts wmv 3gp".split())
 TIME_BASE = Fraction(1, 90_000)
+RGB_MATRIX, UNSPECIFIED, BT601_MATRIX = 0, 2, 6  # FFmpeg's codes, which are those of ITU-T H.273
+LIMITED_RANGE = 1
+
+
+class ColorTags(NamedTuple):
+    """How a player turns a video's samples into light, under FFmpeg's names."""
+
+    colorspace: int = BT601_MATRIX
+    color_range: int = LIMITED_RANGE
+    color_primaries: int = UNSPECIFIED
+    color_trc: int = UNSPECIFIED
 
 
 class Frame(NamedTuple):
-    image: Image.Image
-    time: float  # seconds
+    image: Image.Image  # RGB, in the video's own primaries and transfer curve
+    time: float  # seconds since the picture's start
+    number: int = 0  # frames that were lost count too
+    color: ColorTags = ColorTags()
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
-    """Yield a video's frames, upright."""
+def read_frames(path: Path, on_damage: Callable[[str], object] | None = None) -> Iterator[Frame]:
+    """Yield every frame that can be decoded, as a player shows it: upright, with square pixels.
+
+    If any were lost, `on_damage` gets a sentence that says so after the last frame. Without it, that
+    sentence is raised as a ValueError.
+    """
     av = _pyav()
+    from .timeline import Timeline
+
     with open(path, "rb") as file:
         try:
             # With no protocol allowed, a playlist under a video's name cannot fetch anything.
             with av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
                 if not container.streams.video:
                     raise ValueError(f"{path}: this file has no picture")
-                stream = container.streams.video[0]
-                stream.codec_context.thread_type = "AUTO"
-                for number, frame in enumerate(container.decode(stream)):
-                    image = Image.fromarray(frame.to_ndarray(format="rgb24"))
-                    time = number / float(stream.average_rate or 25) if frame.time is None else frame.time
-                    yield Frame(image.rotate(frame.rotation, expand=True) if frame.rotation else image, time)
+                timeline, display = Timeline(container), None
+                for picture, number, time in timeline:
+                    display = display or _Display.of(timeline.stream, picture)
+                    image = Image.fromarray(picture.to_ndarray(format="rgb24"))
+                    yield Frame(display.show(image), time, number, _color_tags(picture))
+                losses = timeline.losses()
         except (av.FFmpegError, OSError) as error:
             raise ValueError(f"{path}: cannot read this video: {error.strerror}") from error
+    if display is None:
+        raise ValueError(f"{path}: cannot read this video: no frame of it can be decoded")
+    if losses:
+        damage = f"{path}: {'; '.join(losses)}"
+        if on_damage is None:
+            raise ValueError(damage)
+        on_damage(damage)
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[Callable[[Frame], None]]:
-    """Yield a function that adds a frame to a silent H.264 file, at the frame's own time."""
+    """Yield a function that adds a frame to a silent H.264 MP4, with the frame's own time and colour tags."""
     av = _pyav()
-    with replacing(path) as draft, av.open(str(draft), "w") as container:
+    with open(path, "wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", options={"preset": "veryfast"}, time_base=TIME_BASE)
         codec, last = stream.codec_context, -1
         codec.time_base = TIME_BASE
@@ -51,13 +81,53 @@ def writing(path: Path) -> Iterator[Callable[[Frame], None]]:
             nonlocal last
             if last < 0:  # the usual pixel format needs even sides
                 codec.width, codec.height = (side + side % 2 for side in frame.image.size)
-            picture = av.VideoFrame.from_image(frame.image)
+                codec.colorspace, codec.color_range, codec.color_primaries, codec.color_trc = frame.color
+            picture = av.VideoFrame.from_ndarray(np.asarray(frame.image), format="rgb24").reformat(
+                codec.width,
+                codec.height,
+                "yuv420p",
+                dst_colorspace=codec.colorspace,
+                dst_color_range=codec.color_range,
+            )
             last = max(last + 1, round(frame.time / TIME_BASE))
             picture.pts, picture.time_base = last, TIME_BASE
             container.mux(stream.encode(picture))
 
         yield write
         container.mux(stream.encode())
+
+
+class _Display(NamedTuple):
+    """What a player does to the stored picture, in this order."""
+
+    pixel_aspect: float  # a pixel's width over its height
+    mirrored: bool
+    degrees: int  # anticlockwise
+
+    @classmethod
+    def of(cls, stream: Any, picture: Any) -> "_Display":
+        pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        if picture.width * pixel_aspect * picture.height > MAX_PIXELS:
+            raise OSError(errno.EFBIG, f"a frame is over the limit of {MAX_PIXELS:,} pixels")
+        matrix = picture.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls(pixel_aspect, mirrored=False, degrees=0)
+        a, b, _, c, d, *_ = struct.unpack("9i", bytes(matrix))  # (x, y) goes to (ax + cy, bx + dy)
+        return cls(pixel_aspect, mirrored=a * d < b * c, degrees=round(-math.degrees(math.atan2(b, a))))
+
+    def show(self, image: Image.Image) -> Image.Image:
+        if self.pixel_aspect != 1:
+            image = image.resize((max(1, round(image.width * self.pixel_aspect)), image.height))
+        if self.mirrored:
+            image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+        return image.rotate(self.degrees, expand=True) if self.degrees else image
+
+
+def _color_tags(picture: Any) -> ColorTags:
+    tags = ColorTags(picture.colorspace, picture.color_range, picture.color_primaries, picture.color_trc)
+    if tags.colorspace == RGB_MATRIX or picture.format.is_rgb:  # what we write is YUV, and needs a matrix
+        return tags._replace(colorspace=BT601_MATRIX, color_range=LIMITED_RANGE)
+    return tags
 
 
 def _pyav() -> Any:
