@@ -1,7 +1,6 @@
 """Input past a limit is refused before it takes memory or time."""
 
 import json
-import resource
 import struct
 import subprocess
 import sys
@@ -47,10 +46,13 @@ def zip_bomb(folder):
 
 
 def capped():
+    import resource
+
     resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 @pytest.mark.parametrize(
     ("make", "message"),
     [

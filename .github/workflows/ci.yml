@@ -14,3 +14,29 @@ jobs:
         with:
           python-version: "3.12"
       - run: .ci/run
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: python -m venv .venv
+      - run: .venv/bin/python -m pip install -e ".[dev]"
+      - run: .venv/bin/python -m playwright install chromium
+      - run: .venv/bin/python -m pytest
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 45
+    env:
+      PY_PYTHON: "3.12"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: py -m venv .venv
+      - run: .venv\Scripts\python -m pip install -e ".[dev]"
+      - run: .venv\Scripts\python -m playwright install chromium
+      - run: .venv\Scripts\python -m pytest
