@@ -203,6 +203,15 @@ def test_colours_and_their_tags_are_kept(tmp_path, tags):
     assert distance(after.to_ndarray(), before.to_ndarray()) < 2
 
 
+def test_the_drawn_video_lasts_to_the_end_of_its_last_frame(tmp_path):
+    frames = list(read_frames(write_clip(tmp_path / "clip.mp4")))[:6]
+    with writing(tmp_path / "drawn.mp4") as write:
+        for frame in frames:
+            write(frame._replace(time=frame.number**2, duration=2))
+    with av.open(str(tmp_path / "drawn.mp4")) as drawn:
+        assert drawn.duration / av.time_base == pytest.approx(27)
+
+
 def test_writing_uses_the_path_that_it_is_given(photo, tmp_path):
     frame = next(read_frames(write_clip(tmp_path / "clip.mp4")))
     with writing(tmp_path / "draft") as write:

@@ -16,6 +16,8 @@ from .images import MAX_PIXELS
 
 SUFFIXES = frozenset(f".{name}" for name in "mp4 m4v mov avi mkv webm mpg mpeg mts wmv 3gp".split())
 TIME_BASE = Fraction(1, 90_000)
+# No B-frames: with them, an MP4 whose frame rate varies states too short a duration.
+X264_OPTIONS = {"preset": "veryfast", "bf": "0"}
 RGB_MATRIX, UNSPECIFIED, BT601_MATRIX = 0, 2, 6  # FFmpeg's codes, which are those of ITU-T H.273
 LIMITED_RANGE = 1
 
@@ -33,6 +35,7 @@ class Frame(NamedTuple):
     image: Image.Image  # RGB, in the video's own primaries and transfer curve
     time: float  # seconds since the picture's start
     number: int = 0  # frames that were lost count too
+    duration: float = 0.04  # seconds, at the video's usual rate
     color: ColorTags = ColorTags()
 
 
@@ -55,7 +58,7 @@ def read_frames(path: Path, on_damage: Callable[[str], object] | None = None) ->
                 for picture, number, time in timeline:
                     display = display or _Display.of(timeline.stream, picture)
                     image = Image.fromarray(picture.to_ndarray(format="rgb24"))
-                    yield Frame(display.show(image), time, number, _color_tags(picture))
+                    yield Frame(display.show(image), time, number, timeline.period, _color_tags(picture))
                 losses = timeline.losses()
         except (av.FFmpegError, OSError) as error:
             raise ValueError(f"{path}: cannot read this video: {error.strerror}") from error
@@ -73,13 +76,18 @@ def writing(path: Path) -> Iterator[Callable[[Frame], None]]:
     """Yield a function that adds a frame to a silent H.264 MP4, with the frame's own time and colour tags."""
     av = _pyav()
     with open(path, "wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", options={"preset": "veryfast"}, time_base=TIME_BASE)
-        codec, last = stream.codec_context, -1
+        stream = container.add_stream("libx264", options=dict(X264_OPTIONS), time_base=TIME_BASE)
+        codec, last_pts, duration = stream.codec_context, -1, 0
         codec.time_base = TIME_BASE
 
+        def encode(picture: Any) -> None:
+            for packet in stream.encode(picture):
+                packet.duration = duration  # the file takes the last frame's length from this
+                container.mux(packet)
+
         def write(frame: Frame) -> None:
-            nonlocal last
-            if last < 0:  # the usual pixel format needs even sides
+            nonlocal last_pts, duration
+            if last_pts < 0:  # the usual pixel format needs even sides
                 codec.width, codec.height = (side + side % 2 for side in frame.image.size)
                 codec.colorspace, codec.color_range, codec.color_primaries, codec.color_trc = frame.color
             picture = av.VideoFrame.from_ndarray(np.asarray(frame.image), format="rgb24").reformat(
@@ -89,12 +97,13 @@ def writing(path: Path) -> Iterator[Callable[[Frame], None]]:
                 dst_colorspace=codec.colorspace,
                 dst_color_range=codec.color_range,
             )
-            last = max(last + 1, round(frame.time / TIME_BASE))
-            picture.pts, picture.time_base = last, TIME_BASE
-            container.mux(stream.encode(picture))
+            last_pts = max(last_pts + 1, round(frame.time / TIME_BASE))
+            duration = round(frame.duration / TIME_BASE)
+            picture.pts, picture.time_base = last_pts, TIME_BASE
+            encode(picture)
 
         yield write
-        container.mux(stream.encode())
+        encode(None)
 
 
 class _Display(NamedTuple):
