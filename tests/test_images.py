@@ -106,6 +106,14 @@ def write_tiff(path, samples, **options):
     return path
 
 
+def write_planes(path, samples, **options):
+    planarconfig = "separate" if samples.shape[2] > 1 else None
+    photometric = "rgb" if planarconfig else None
+    planes = samples.transpose(2, 0, 1).squeeze()
+    tifffile.imwrite(path, planes, photometric=photometric, planarconfig=planarconfig, **options)
+    return path
+
+
 DEEP_FORMS = {
     "array": lambda path, samples: samples,
     "png": write_png,
@@ -115,6 +123,9 @@ DEEP_FORMS = {
     "tiled tiff": partial(write_tiff, tile=(32, 32)),
     "compressed tiff": partial(write_tiff, compression="zlib", predictor=True),
     "compressed big-endian tiff": partial(write_tiff, compression="zlib", byteorder=">"),
+    "planar tiff": write_planes,
+    "compressed planar tiff": partial(write_planes, compression="zlib", predictor=True, rowsperstrip=7),
+    "tiled planar tiff": partial(write_planes, compression="zlib", tile=(32, 32), byteorder=">"),
 }
 
 
@@ -155,10 +166,22 @@ def test_a_deep_photo_is_turned_upright(photo, tmp_path, mode):
     exif[274] = 6
     png = write_png(tmp_path / "a.png", samples, eXIf=exif.tobytes()[6:])
     tiff = write_tiff(tmp_path / "a.tif", samples, extratags=[(274, "H", 1, 6)])
-    for path in (png, tiff):
+    planar = write_planes(tmp_path / "b.tif", samples, extratags=[(274, "H", 1, 6)])
+    for path in (png, tiff, planar):
         image, header = load_reduced(path)
         assert header == read_header(path) == (60, 90, 6)
         assert distance(image, photo.convert(mode).convert("RGB").rotate(-90, expand=True)) < 0.3
+
+
+@pytest.mark.parametrize("form", [form for form in DEEP_FORMS if form not in ("array", "opened png")])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_cut_off_deep_file_is_named(photo, tmp_path, form):
+    path = DEEP_FORMS[form](tmp_path / "cut", deepened(photo, 4095))
+    content = path.read_bytes()
+    for keep in (40, 200, len(content) // 2):
+        path.write_bytes(content[:keep])
+        with pytest.raises(ValueError, match="cut: "):
+            load_image(path)
 
 
 def test_a_dark_photo_stays_dark(photo, tmp_path):

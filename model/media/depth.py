@@ -5,19 +5,17 @@ value is white. What the file states about that comes first; otherwise the sampl
 """
 
 import struct
-import sys
 from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
+from PIL.ExifTags import Base as Tag
+
+from .samples import read_samples
 
 WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 FULL_RANGE = WHITES[-1]
-
-# Pillow keeps the high byte of a 16-bit colour sample. Told the other byte order, it keeps the low one.
-_OTHER_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
-_GREY_AND_ALPHA = "LA;16B"  # has no other order, but its four bytes can be read as four channels
 
 
 @dataclass(frozen=True)
@@ -42,19 +40,10 @@ def array_to_8_bits(samples: np.ndarray, stated: Stated | None = None) -> np.nda
     return scaled.clip(0, 255, out=scaled).round().astype(np.uint8).reshape(samples.shape)
 
 
-def is_deep(image: Image.Image) -> bool:
-    """Tell whether an image has more than 8 bits a sample. For colour, ask before it is loaded."""
-    if image.mode.startswith(("I", "F")):
-        return True
-    if image.format not in ("PNG", "TIFF") or image.mode not in ("RGB", "RGBA"):
-        return False
-    return any(";16" in _raw_mode(tile) for tile in getattr(image, "tile", ()))
-
-
 def image_to_8_bits(image: Image.Image) -> Image.Image:
     """Return the pixels of a deep image as an 8-bit image."""
     stated = _stated(image)
-    samples = _colour_samples(image) if image.mode in ("RGB", "RGBA") else _grey_samples(image)
+    samples = read_samples(image)
     result = Image.fromarray(array_to_8_bits(samples, stated))
     if (transparent := image.info.get("transparency")) is not None:
         result.putalpha(Image.fromarray((np.atleast_3d(samples) != transparent).any(axis=2)))
@@ -87,9 +76,9 @@ def _stated(image: Any) -> Stated:
     if image.format == "PNG" and image.fp and (bits := _significant_bits(image.fp)):
         return Stated(significant_bits=bits)
     tags = getattr(image, "tag_v2", {})
-    if max_values := tags.get(ExifTags.Base.MaxSampleValue):
+    if max_values := tags.get(Tag.MaxSampleValue):
         return Stated(max_value=int(np.max(max_values)))
-    if tags.get(ExifTags.Base.BitsPerSample) == (12,):
+    if tags.get(Tag.BitsPerSample) == (12,):
         return Stated(max_value=4095)
     has_profile = image.info.get("icc_profile") or "srgb" in image.info
     if has_profile and image.mode not in ("I", "F"):  # a developed photo, not a sensor's counts
@@ -107,42 +96,3 @@ def _significant_bits(png: IO[bytes]) -> int | None:
         if kind in (b"IDAT", b"IEND"):
             return None
         png.seek(length + 4, 1)
-
-
-def _grey_samples(image: Image.Image) -> np.ndarray:
-    # Loading a TIFF removes its orientation tag, which the caller has yet to read.
-    return np.asarray(reopened(image) if image.format == "TIFF" and is_unloaded(image) else image)
-
-
-def _colour_samples(image: Any) -> np.ndarray:
-    """Decode a 16-bit colour file twice, for the high bytes and for the low ones."""
-    raw_modes = [_raw_mode(tile) for tile in image.tile]
-    if raw_modes == [_GREY_AND_ALPHA]:
-        return _decoded(image, ["RGBA"]).view(">u2")[..., [0, 0, 0, 1]]
-    high = _decoded(image, raw_modes)
-    low = _decoded(image, [mode[:-3].upper() + _OTHER_ORDER[mode[-3:]] for mode in raw_modes])
-    return high.astype(np.uint16) << 8 | low
-
-
-def _decoded(image: Any, raw_modes: list[str]) -> np.ndarray:
-    twin = reopened(image)
-    twin.tile = [
-        tile._replace(args=mode if isinstance(tile.args, str) else (mode, *tile.args[1:]))
-        for tile, mode in zip(image.tile, raw_modes, strict=True)
-    ]
-    return np.asarray(twin)
-
-
-def is_unloaded(image: Image.Image) -> bool:
-    return bool(getattr(image, "tile", None))
-
-
-def reopened(image: Any) -> Any:
-    """Open an image's file again, at the same page."""
-    twin = Image.open(image.fp, formats=[image.format])
-    twin.seek(image.tell())
-    return twin
-
-
-def _raw_mode(tile: Any) -> str:
-    return tile.args if isinstance(tile.args, str) else tile.args[0]

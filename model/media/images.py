@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from . import depth, jpeg
+from . import depth, jpeg, samples
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
@@ -86,8 +86,8 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
         return
     if isinstance(source, Image.Image):
         # Loading the caller's own image would drop the low bytes of 16-bit colour for good.
-        must_stay_unloaded = depth.is_unloaded(source) and depth.is_deep(source)
-        yield _checked(depth.reopened(source) if must_stay_unloaded else source)
+        must_stay_unloaded = samples.is_unloaded(source) and samples.is_deep(source)
+        yield _checked(samples.reopened(source) if must_stay_unloaded else source)
         return
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"expected a path, a PIL image or an RGB array, got {type(source).__name__}")
@@ -120,7 +120,7 @@ def _content(image: Any) -> bytes:
 
 
 def _reduced(image: Image.Image, side: int | None, may_draft: bool) -> tuple[Image.Image, Header]:
-    pixels = depth.image_to_8_bits(image) if depth.is_deep(image) else image
+    pixels = depth.image_to_8_bits(image) if samples.is_deep(image) else image
     header = _header(image)
     factor = next((f for f in (8, 4, 2) if side and min(image.size) >= side * f), 1)
     wanted = (image.width // factor, image.height // factor)
