@@ -179,7 +179,7 @@ def test_yolo_rows(tmp_path, row):
 def test_any_yolo_row_reads_back(tmp_path_factory, values, separator):
     path = tmp_path_factory.getbasetemp() / "row.txt"
     path.write_text(separator.join(map(str, [3, *values])))
-    [(label, (x0, y0, x1, y1), _)] = read_yolo(path, []).boxes
+    [(label, (x0, y0, x1, y1), *_)] = read_yolo([path], [])[0].boxes
     assert label == "3"
     assert [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0] == pytest.approx(values)
 

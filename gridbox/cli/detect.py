@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -16,9 +17,10 @@ from gridbox.model.inference.detections import Detections
 from gridbox.model.inference.pipeline import Predictor, Settings
 from gridbox.model.media import video
 from gridbox.model.media.images import SUFFIXES, visible_files
+from gridbox.train.data.formats.writers import WRITERS
+from gridbox.train.data.formats.writing import Writer
 
 from ..errors import USER_ERRORS, explain
-from .writers import WRITERS, Writer
 
 KEPT_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")  # other kinds of image are drawn as JPEG
 log = logging.getLogger(__name__)
@@ -84,7 +86,8 @@ class Job:
                 found, position = result
                 print(json.dumps(found.to_dict() | position), flush=True)
                 for writer in writers:
-                    writer.add(found, item.name, position)
+                    link = Path(os.path.relpath(item.path.resolve(), writer.folder.resolve())).as_posix()
+                    writer.add(found.to_dict() | position, item.name, link)
         return failures
 
     def _writers(self, inputs: Sequence[Input]) -> list[Writer]:
@@ -99,13 +102,15 @@ class Job:
             if _identity(target) in originals:
                 raise FileExistsError(f"{target} is an input, and would be overwritten: choose another --out")
         writers = [
-            WRITERS[name](self.out, self.detector.config)
+            WRITERS[name](self.out, self.detector.labels, self.detector.config.label_ids)
             for name in dict.fromkeys(self.formats)
             if name != "image"
         ]
-        for path in (path for writer in writers for path in writer.paths):
+        names = [item.name for item in inputs]
+        for path in (self.out / path for writer in writers for path in writer.files(names)):
             if path.exists() and not self.overwrite:  # somebody may have corrected these labels
                 raise FileExistsError(f"{path} exists: choose another --out, or add --overwrite")
+        self.out.mkdir(parents=True, exist_ok=True)
         return writers
 
     def _results(

@@ -14,7 +14,7 @@ from .. import __version__
 from ..errors import USER_ERRORS, explain
 from .startup import collect_garbage_less
 
-OUTPUT_FORMATS = ("image", "json", "coco", "yolo", "csv")
+OUTPUT_FORMATS = ("image", "json", "coco", "coco-results", "yolo", "csv")
 MODEL_HELP = f"{', '.join(BUNDLED_MODELS)}, a model folder or a Hub id"
 
 

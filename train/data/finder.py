@@ -1,90 +1,165 @@
-"""Finds the image that a label file means, whatever became of its path, case or extension."""
+"""Finds the image that a label file means. This is the one rule for names, in every format.
 
-import operator
+Among the images of its name, a label takes the one that best fits what it states. The other labels then
+show whether that is its own image, moved, or a namesake of one that is missing.
+"""
+
+import filecmp
 import os
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from gridbox.model.media.images import SUFFIXES
-
-from .formats.records import LabelError
-from .photos import split_name
-
-IMAGE_FOLDERS = ("images", "jpegimages", "image", "img", "imgs", "photos")
-
-
-def plain(name: str) -> str:
-    """Return a name as it compares across systems: macOS and Windows differ in accents and case."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def path_parts(name: str) -> list[str]:
-    """Split a path from any system."""
-    return [part for part in name.strip().replace("\\", "/").split("/") if part not in ("", ".", "..")]
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+from .formats.records import LabelError, Record
+from .matches import Match, Place, without_namesakes
+from .names import (
+    IMAGE_FOLDERS,
+    Name,
+    as_uploaded,
+    folder_tags,
+    is_image,
+    parse_name,
+    plain,
+    split_of,
+    swapped,
+    without_prefixes,
+)
 
 
-def shared_length(first: Iterable[str], second: Iterable[str]) -> int:
-    """Count the leading names that two paths have in common."""
-    return len(list(takewhile(bool, map(operator.eq, map(plain, first), map(plain, second)))))
+class Folder(NamedTuple):
+    path: str
+    names: tuple[str, ...]  # from the dataset's root down
+    twin: str  # where YOLO's layout has the images for labels in this folder
 
 
 class ImageFinder:
-    """Unless `confined`, a path that leads to an image outside `files` is followed too."""
+    """Folders are told apart by their names below one of `roots`. An image in `copies` is a last resort.
 
-    def __init__(self, files: Iterable[Path], confined: bool) -> None:
-        self.confined = confined
-        self.images = dict.fromkeys(filter(is_image, files))
-        self.by_stem: dict[str, list[Path]] = defaultdict(list)
-        for image in self.images:
-            self.by_stem[plain(image.stem)].append(image)
+    Unless `confined`, a path that leads to an image outside `files` is followed too.
+    """
 
-    def find(self, names: Sequence[str], label_file: Path) -> Path | None:
-        """Return the image for the first of `names` that has one."""
+    def __init__(
+        self, files: Iterable[Path], roots: Sequence[Path], confined: bool, copies: Sequence[Path] = ()
+    ) -> None:
+        self.roots, self.confined = roots, confined
+        self.folder = cache(self._folder)
+        self.images = list(dict.fromkeys(filter(is_image, files)))
+        self.by_path = {str(image): index for index, image in enumerate(self.images)}
+        # Sets of indices, so that choosing among namesakes never has to look at each of them.
+        self.by_stem: dict[str, set[int]] = defaultdict(set)
+        for index, image in enumerate(self.images):
+            self.by_stem[plain(image.stem)].add(index)
+        self.copies = tuple(f"{folder}{os.sep}" for folder in copies)
 
-        for name in names:
-            if not (parts := path_parts(name)):
+    def match(self, records: Iterable[Record]) -> list[Match]:
+        """Return a match for each record whose image is there."""
+        matches = without_namesakes([match for record in records if (match := self._closest(record))])
+        for match in matches:
+            for rival in (self.images[index] for index in sorted(match.rivals)):
+                if rival != match.image and not filecmp.cmp(match.image, rival, shallow=False):
+                    raise LabelError(
+                        f"{match.record.file}: {match.image.name} could be {match.image} or {rival}; "
+                        "rename one, or give --images"
+                    )
+        return matches
+
+    def _closest(self, record: Record) -> Match | None:
+        home = self.folder(os.path.dirname(record.file))
+        for position, (text, name) in enumerate(_names(record)):
+            written, rivals = self._as_written(text, name, home), set[int]()
+            if not written and not (rivals := self._namesakes(plain(name.stem))):
                 continue
-            written = Path(os.path.normpath(label_file.parent / name.strip().replace("\\", "/")))
-            if written in self.images or (
-                not self.confined and is_image(written) and os.path.isfile(written)
-            ):
-                return written
-            stem = Path(parts[-1]).stem if is_image(Path(parts[-1])) else parts[-1]
-            options = self.by_stem.get(plain(stem), [])
-            if len(options) > 1:
-                return _closest(options, parts, label_file)
-            if options:
-                return options[0]
+            place = Place(home.names, name.folders, split_of((record.split or "",)))
+            if len(rivals) > 1:
+                rivals = self._narrow(rivals, record, name, place, home)
+            image = written or self.images[min(rivals)]
+            folder = self.folder(os.path.dirname(image))
+            beside = record.sidecar and folder.path in (home.path, home.twin)
+            other_name = position > 0 or name.suffix.lower() not in ("", image.suffix.lower())
+            exact = bool(written) or beside
+            return Match.judge(record, image, place, folder.names, exact, other_name, rivals)
         return None
 
+    def _as_written(self, text: str, name: Name, home: Folder) -> Path | None:
+        if not text or not name.suffix:
+            return None
+        path = os.path.normpath(os.path.join(home.path, text.strip().replace("\\", "/")))
+        if path in self.by_path:
+            return self.images[self.by_path[path]]
+        return Path(path) if not self.confined and os.path.isfile(path) else None
 
-def _closest(images: list[Path], parts: list[str], label_file: Path) -> Path:
-    """Choose among images of one name, such as train/1.jpg and val/1.jpg."""
-    splits = {split_name(name) for name in (*label_file.parts[-3:-1], label_file.stem)} - {None}
+    def _namesakes(self, stem: str) -> set[int]:
+        """Only one side may lose a prefix: two uploads of one name are two images."""
+        if stem in self.by_stem:
+            return self.by_stem[stem]
+        for original in without_prefixes(stem):
+            if found := self.by_stem.get(original) or self._by_trait.get(("uploaded as", original)):
+                return found
+        return self._by_trait.get(("uploaded from", stem), set())
 
-    def closeness(image: Path) -> tuple[int, ...]:
-        folders = image.parent.parts
-        return (
-            shared_length(folders[::-1], parts[-2::-1]),
-            shared_length(folders, label_file.parent.parts),
-            shared_length(folders[::-1], label_file.parent.parts[::-1]),
-            any(split_name(name) in splits for name in folders[-2:]),
-            plain(image.name) == plain(parts[-1]),
-            image.stem in parts[-1],
-            image.parent == label_file.parent,
-            plain(image.parent.name) in IMAGE_FOLDERS,
-        )
+    def _narrow(self, options: set[int], record: Record, name: Name, place: Place, home: Folder) -> set[int]:
+        """Keep the images that have each trait in turn, unless none has it."""
+        own_tags = [("tag", tag) for tag in reversed(folder_tags(place.own))]
+        stated_tags = [("tag", tag) for tag in reversed(folder_tags(place.stated))]
+        suffix, beside = ("suffix", name.suffix.lower()), ("folder", home.path)
+        # A file that labels one image moves with it, so its own place says more than the path inside it.
+        first = [*own_tags, suffix, beside, *stated_tags] if record.sidecar else [*stated_tags, *own_tags]
+        traits = [
+            *first,
+            ("split", place.split or split_of((record.file.stem,)) or split_of(place.own + place.stated)),
+            suffix,
+            *(("name", plain(folder)) for folder in reversed(place.stated)),
+            ("folder", home.twin),
+            beside,
+            ("copy", False),
+            *(("tags", count) for count in range(len(place.own + place.stated) + 2)),
+            ("stem", name.stem),
+            ("usual folder", True),
+        ]
+        for trait in traits:
+            options = options & self._by_trait.get(trait, set()) or options
+            if len(options) == 1:
+                break
+        return options
 
-    best, second = sorted(images, key=closeness, reverse=True)[:2]
-    if closeness(best) == closeness(second) and best.read_bytes() != second.read_bytes():
-        raise LabelError(
-            f"{label_file}: {parts[-1]} could be {best} or {second}; rename one, or give --images"
-        )
-    return best
+    @cached_property
+    def _by_trait(self) -> dict[Hashable, set[int]]:
+        indices: dict[Hashable, set[int]] = defaultdict(set)
+        for index, image in enumerate(self.images):
+            folder, stem = self.folder(os.path.dirname(image)), plain(image.stem)
+            tags = folder_tags(folder.names)
+            traits: list[Hashable] = [
+                *(("tag", tag) for tag in tags),
+                *(("name", plain(name)) for name in folder.names),
+                *(("uploaded from", original) for original in without_prefixes(stem)),
+                ("uploaded as", as_uploaded(stem)),
+                ("tags", len(tags)),
+                ("folder", folder.path),
+                ("split", split_of(folder.names) or "none"),
+                ("suffix", image.suffix.lower()),
+                ("stem", image.stem),
+                ("copy", str(image).startswith(self.copies)),
+                ("usual folder", plain(os.path.basename(folder.path)) in IMAGE_FOLDERS),
+            ]
+            for trait in traits:
+                indices[trait].add(index)
+        return indices
+
+    def _folder(self, text: str) -> Folder:
+        path = Path(text)
+        root = next((root for root in self.roots if path.is_relative_to(root)), path.anchor)
+        return Folder(text, path.relative_to(root).parts, str(swapped(path, "labels", "images")))
+
+
+def _names(record: Record) -> list[tuple[str, Name]]:
+    """Return what the image may be called, likeliest first: a path to try as written, and its parts."""
+    names = [(text, name) for text in record.names if (name := parse_name(text)).stem]
+    if not record.sidecar:
+        return names
+    # The name inside goes stale when both files are renamed, and an absolute path when they are copied.
+    own = parse_name(record.file.stem)
+    text, stated = names[0] if names else ("", own)
+    is_current = stated.stem == own.stem and not os.path.isabs(text)
+    return [(text if is_current else "", Name(stated.folders, own.stem, own.suffix or stated.suffix)), *names]

@@ -1,10 +1,11 @@
 """A look at a dataset before training: its counts, its box sizes, and a contact sheet."""
 
+import math
 from collections import Counter
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from gridbox.model.media.drawing import draw_boxes
 from gridbox.model.media.images import load_reduced
@@ -48,6 +49,13 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
 
 
 def thumbnail(photo: Photo, side: int) -> Image.Image:
-    image, _ = load_reduced(photo.path, side)
+    """Return the photo within a square of `side` pixels, or a grey stand-in if its pixels are damaged."""
+    try:
+        image, _ = load_reduced(photo.path, side)
+    except ValueError:
+        scale = min(1, side / max(photo.width, photo.height))
+        size = math.ceil(photo.width * scale), math.ceil(photo.height * scale)
+        image = Image.new("RGB", size, "gray")
+        ImageDraw.Draw(image).text((4, 4), "cannot be decoded")
     image.thumbnail((side, side))
     return image

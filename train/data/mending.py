@@ -1,6 +1,5 @@
-"""From a record and its image to a Photo: boxes in the upright frame, in order, and inside it."""
+"""From a record and its image to a Photo: boxes in the upright frame, in order, inside it, and once each."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,50 +7,82 @@ import numpy as np
 from gridbox.model.media.images import Header
 
 from .formats.records import LabelError, Record
+from .notes import Notes
+from .orientation import Frame, has_shape_of
 from .photos import Photo
 
 MAX_BOXES = 10_000  # in one image
 
 
-def mend(record: Record, image: Path, header: Header, split: str | None, notes: Counter[str]) -> Photo:
-    """Return the photo, and count in `notes` all that had to change."""
+def mend(record: Record, image: Path, header: Header, frame: Frame | None, notes: Notes) -> Photo | None:
+    """Return the photo, and note all that had to change. None if it would teach an object as background."""
     if len(record.boxes) > MAX_BOXES:
         raise LabelError(
             f"{record.file}: {len(record.boxes)} boxes in {image.name}, over the limit of {MAX_BOXES}"
         )
-    boxes = np.array([box.xyxy for box in record.boxes], dtype=np.float64).reshape(-1, 4)
-    notes["boxes with swapped corners, put in order"] += int((boxes[:, 2:] < boxes[:, :2]).any(axis=1).sum())
-    boxes = _upright_pixels(boxes, record, header, notes)
+    objects = list({(box.label, *box.xyxy): box for box in record.boxes}.values())
+    notes.count("boxes given twice, counted once", len(record.boxes) - len(objects))
+    boxes = np.array([box.xyxy for box in objects], dtype=np.float64).reshape(-1, 4)
+    notes.count("boxes with swapped corners, put in order", _rows(boxes[:, 2:] < boxes[:, :2]))
+    normalized = np.array([box.normalized for box in objects], dtype=bool)[:, None]
+    boxes = _upright_pixels(boxes, normalized, record, header, frame, notes)
     boxes = np.hstack([np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])])
-
     clipped = boxes.clip(0, [header.width, header.height] * 2)
-    kept = (clipped[:, 2:] - clipped[:, :2] > 0.01).all(axis=1)
-    notes["boxes over the edge, clipped"] += int((np.abs(clipped - boxes)[kept] > 0.01).any(axis=1).sum())
-    notes["boxes with no area, dropped"] += int((~kept).sum())
-    notes["points, lines and tags, skipped"] += record.skipped
-    notes["images with no boxes, used as background"] += not kept.any()
-    objects = [box for box, keep in zip(record.boxes, kept, strict=True) if keep]
-    ignored = np.array([box.ignored for box in objects], dtype=bool)
-    notes["difficult or crowd boxes, neither misses nor false alarms"] += int(ignored.sum())
-    return Photo(
-        image, header.width, header.height, clipped[kept], tuple(box.label for box in objects), ignored, split
-    )
+    kept = _have_area(clipped)
+
+    if record.unboxed or (not kept.any() and (record.points_and_lines or _have_area(boxes).any())):
+        notes.name("images with an object that gives no box, left out", image.name)
+        return None
+    if frame is Frame.STORED:
+        notes.name("images labelled before their EXIF rotation, boxes turned with them", image.name)
+    elif frame is Frame.UNKNOWN:
+        notes.name(
+            "images with an EXIF rotation that their boxes may not follow, taken as upright", image.name
+        )
+    notes.count("boxes over the edge, clipped", _rows(np.abs(clipped - boxes)[kept] > 0.01))
+    objects = [box for box, keep in zip(objects, kept, strict=True) if keep]
+    notes.count("boxes with no area, dropped", len(boxes) - len(objects))
+    notes.count("points and lines, skipped", record.points_and_lines)
+    notes.count("images with no boxes, used as background", not objects)
+    ignored = [box.ignored for box in objects]
+    notes.count("difficult or crowd boxes, neither misses nor false alarms", sum(ignored))
+    labels = tuple(box.label for box in objects)
+    return Photo(image, header.width, header.height, clipped[kept], labels, np.array(ignored, dtype=bool))
 
 
-def _upright_pixels(boxes: np.ndarray, record: Record, header: Header, notes: Counter[str]) -> np.ndarray:
+def _rows(mask: np.ndarray) -> int:
+    return int(np.count_nonzero(mask.any(axis=1)))
+
+
+def _have_area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2] > 0.01).all(axis=1)
+
+
+def _upright_pixels(
+    boxes: np.ndarray,
+    normalized: np.ndarray,
+    record: Record,
+    header: Header,
+    frame: Frame | None,
+    notes: Notes,
+) -> np.ndarray:
     upright = (header.width, header.height)
-    if header.orientation in (5, 6, 7, 8) and record.size == upright[::-1] != upright:
-        # The stated size is that of the stored pixels, so the labelling tool ignored the rotation.
-        notes["images labelled before their EXIF rotation, boxes turned with them"] += 1
-        turned = (boxes if record.normalized else boxes / (record.size * 2))[:, [1, 0, 3, 2]]
-        mirrored = [header.orientation in (6, 7), header.orientation in (7, 8)] * 2
-        return np.where(mirrored, 1 - turned, turned) * (upright * 2)
-    if record.normalized:
-        return boxes * (upright * 2)
-    if min(record.size) > 0 and record.size != upright:
-        scale = np.divide(upright, record.size)
-        if abs(scale[0] / scale[1] - 1) < 0.01 and (boxes <= np.add(record.size * 2, 1)).all():
-            notes["images resized since labelling, boxes scaled with them"] += 1
-            return boxes * np.tile(scale, 2)
-        notes["images whose stated size is wrong, size taken from the image"] += 1
-    return boxes
+    sideways = header.orientation in (5, 6, 7, 8)
+    size = upright[::-1] if frame is Frame.STORED and sideways else upright  # of the frame that was drawn on
+    stated = record.size
+    if sideways and has_shape_of(stated[::-1], size):  # the file states the size of the other frame
+        stated = stated[::-1]
+    if min(stated) > 0 and stated != size and not (len(boxes) and normalized.all()):
+        if has_shape_of(stated, size) and (boxes <= np.add(stated * 2, 1)).all():
+            notes.count("images resized since labelling, boxes scaled with them")
+            boxes = np.where(normalized, boxes, boxes * np.tile(np.divide(size, stated), 2))
+        else:
+            notes.count("images whose stated size is wrong, size taken from the image")
+    if normalized.any():
+        boxes = np.where(normalized, boxes * (size * 2), boxes)
+    if frame is not Frame.STORED:
+        return boxes
+    if sideways:
+        boxes = boxes[:, [1, 0, 3, 2]]
+    mirrored = [header.orientation in (2, 3, 6, 7), header.orientation in (3, 4, 7, 8)] * 2
+    return np.where(mirrored, np.subtract(upright * 2, boxes), boxes)

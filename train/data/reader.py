@@ -1,30 +1,32 @@
-"""Recognises a dataset's label files, pairs them with their images, and counts what it mended."""
+"""Reads a dataset: its label files, the image that each label means, and one set of labels a photo."""
 
 import atexit
 import os
 import shutil
 import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from gridbox.model.config import MAX_LABEL_LENGTH, MAX_LABELS
-from gridbox.model.media.images import read_header, visible_files
+from gridbox.model.media.images import visible_files
 
 from .archive import unpack
-from .finder import ImageFinder, is_image, plain
-from .formats.json_formats import read_json
-from .formats.records import Record
-from .formats.tables import read_table
-from .formats.xml_formats import read_xml
-from .formats.yolo import Project, read_projects, read_yolo
+from .finder import ImageFinder
+from .formats.records import ANY_LABEL, Record
+from .formats.yolo import Project, in_labels_folder
+from .formats.yolo_project import read_projects
+from .label_files import UNRELATED, read_label_files
 from .layout import Splitter, files_of_splits, images_beside, project_splits
-from .mending import mend
-from .photos import UNLISTED, Dataset, count_labels
+from .matches import Match
+from .names import is_image, plain
+from .notes import Notes
+from .photos import UNLISTED, Dataset, Photo, count_labels
+from .sources import FORMATS, choose_labels
 
-READERS = {".xml": read_xml, ".json": read_json, ".jsonl": read_json, ".csv": read_table, ".tsv": read_table}
-# An image that is labelled twice takes the labels of the format that comes first here.
-FORMATS = ("Pascal VOC", "COCO", "CVAT", "LabelMe", "Label Studio", "CSV", "YOLO", "Gridbox JSON")
+PROJECT_SUFFIXES = (".yaml", ".yml", ".data", ".names")
 
 
 def read_dataset(
@@ -46,93 +48,103 @@ def read_dataset(
 
     root = source if source.is_dir() else source.parent
     files = visible_files(root)
-    is_project = source.suffix.lower() in (".yaml", ".yml", ".data", ".names")
-    label_files = files if source.is_dir() or is_project else [source]
-    projects = []
-    if any(file.suffix.lower() == ".txt" for file in label_files) or is_project:
-        projects = read_projects([source] if is_project else []) or read_projects(files)
-        if not projects and not confined:  # one split's folder, with data.yaml further up
-            projects = read_projects(
-                [f for parent in root.parents[:2] for f in sorted(parent.glob("*.y*ml"))]
-            )
-            projects = [Project(each.file, each.names, keypoints=each.keypoints) for each in projects]
+    is_whole_folder = source.is_dir() or source.suffix.lower() in PROJECT_SUFFIXES
+    label_files = files if is_whole_folder else [source]
+    may_be_yolo = any(file.suffix.lower() in (".txt", *PROJECT_SUFFIXES) for file in label_files)
+    projects = _projects(source, root, files, confined) if may_be_yolo else []
     named_splits = project_splits(projects, files, confined)
     outside = files_of_splits(named_splits, root)
 
-    pictures = visible_files(_absolute(images)) if images else files + outside
-    if not any(map(is_image, pictures)) and not confined and not images:
-        pictures = images_beside(root)
-    finder = ImageFinder(pictures, confined)
-    notes: Counter[str] = Counter()
-    pairs = _pair(label_files + outside, projects, finder, notes)
-    if not pairs:
-        raise ValueError(
-            f"{data}: found no labels. Give the folder that holds images and labels, in one of "
-            f"these formats: {', '.join(FORMATS)}"
-        )
-    if source.is_dir() or is_project:
-        notes["images with no label file or entry, left out"] = len(finder.images.keys() - pairs.keys())
-    return _assemble(pairs, Splitter(root, label_files, named_splits, finder), notes)
+    pictures, roots = files + outside, [root]
+    if images:
+        pictures, roots = visible_files(_absolute(images)), [_absolute(images), root]
+    elif not confined and not any(map(is_image, pictures)):
+        pictures, roots = images_beside(root), [root.parent]
+    copies = [project.file.parent / "images" for project in projects if project.model_labelled]
+    finder = ImageFinder(pictures, roots, confined, copies)
+    splitter = Splitter(root, label_files, named_splits, finder)
+
+    notes = Notes()
+    label_files = [file for file in label_files + outside if file not in splitter.lists]
+    matches = _match(read_label_files(label_files, projects, notes), finder, notes)
+    if is_whole_folder:
+        unlabelled = set(finder.images) - {match.image for match in matches}
+        notes.count("images with no label file or entry, left out", len(unlabelled))
+    if chosen := choose_labels(matches, root, notes):
+        return _assemble(chosen, splitter, notes)
+    reasons = "".join(f"; {note}: {count}" for note, count in notes.tally().items())
+    raise ValueError(
+        f"{data}: found no labels{reasons}. Give the folder that holds images and labels, in one of "
+        f"these formats: {', '.join(FORMATS)}"
+    )
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
-def _pair(
-    files: Sequence[Path], projects: Sequence[Project], finder: ImageFinder, notes: Counter[str]
-) -> dict[Path, tuple[str, Record]]:
-    """Return each labelled image with its format and its record."""
-    records: dict[str, list[Record]] = defaultdict(list)
-    for file in files:
-        if (reader := READERS.get(file.suffix.lower())) and (read := reader(file)):
-            records[read[0]] += read[1]
-    pairs: dict[Path, tuple[str, Record]] = {}
-    lost = []
+def _projects(source: Path, root: Path, files: Sequence[Path], confined: bool) -> list[Project]:
+    """Return the files that name YOLO's classes: the one given, else those in the folder, else above it."""
+    projects = read_projects(files)
+    if given := [project for project in projects if project.file == source]:
+        return given + [project for project in projects if project.model_labelled and project not in given]
+    if not confined and all(project.model_labelled for project in projects):
+        above = read_projects(file for parent in root.parents[:2] for file in sorted(parent.glob("*.y*ml")))
+        projects += [replace(project, splits=[]) for project in above]
+    return projects
 
-    def yolo_records() -> Iterator[Record]:
-        """A text file is labels if an image that has none yet, or its folder's name, says so."""
-        for file in files:
-            if file.suffix.lower() == ".txt" and all(file != project.file for project in projects):
-                image = finder.find([file.stem], file)
-                if image not in pairs and (image or "labels" in map(plain, file.parts[-3:-1])):
-                    yield read_yolo(file, projects)
 
-    for name in FORMATS:
-        for record in yolo_records() if name == "YOLO" else records[name]:
-            image = finder.find(record.names, record.file)
-            if image is None:
-                lost.append(record)
-            elif image in pairs:
-                notes["second copies of an image's labels, skipped"] += 1
-            else:
-                pairs[image] = (name, record)
-    if lost and not pairs:
+def _match(records: Sequence[Record], finder: ImageFinder, notes: Notes) -> list[Match]:
+    """Find each record's image, and count those that have none."""
+    matches = finder.match(records)
+    found, lost = {match.record for match in matches}, []
+    for record in (record for record in records if record not in found):
+        is_empty_text = record.format == "YOLO" and not record.boxes and not record.error
+        could_be_anything = record.error or (is_empty_text and not in_labels_folder(record.file))
+        if could_be_anything:
+            notes.name(UNRELATED, record.file.name)
+        else:
+            lost.append((record.file, record.file.stem if record.sidecar else record.names[0]))
+    if lost and not matches:
         raise FileNotFoundError(
-            f"{lost[0].file}: its image {lost[0].names[0]} was not found, nor was any other; "
+            f"{lost[0][0]}: its image {lost[0][1]} was not found, nor was any other; "
             "give their folder with --images"
         )
-    if lost:
-        notes[f"labels whose image is missing (such as {lost[0].names[0]}), left out"] = len(lost)
-    return pairs
+    for _, name in lost:
+        notes.name("labels whose image is missing, left out", name)
+    return matches
 
 
-def _assemble(pairs: dict[Path, tuple[str, Record]], splitter: Splitter, notes: Counter[str]) -> Dataset:
-    photos, ids, tables = [], dict[str, int](), {}
-    for image, (_, record) in sorted(pairs.items()):
-        photos.append(mend(record, image, read_header(image), splitter.split(image, record), notes))
-        tables[id(record.label_ids)] = record.label_ids  # a COCO file's records share one table
-    for table in tables.values():
+def _assemble(chosen: dict[Photo, Record], splitter: Splitter, notes: Notes) -> Dataset:
+    records = sorted(chosen.values(), key=lambda record: record.model_labelled)  # people's ids come first
+    ids: dict[str, int] = {}
+    for table in {id(record.label_ids): record.label_ids for record in records}.values():  # often shared
         ids = table | ids
-    labels = sorted(count_labels(photos), key=lambda label: (ids.get(label, 0), label))
+    labels = sorted(count_labels(chosen).keys() - {ANY_LABEL}, key=lambda label: (ids.get(label, 0), label))
     if len(labels) > MAX_LABELS or any(len(label) > MAX_LABEL_LENGTH for label in labels):
         raise ValueError(
             f"the data has {len(labels)} labels, the longest of {max(map(len, labels))} letters; "
             f"the limits are {MAX_LABELS} labels and {MAX_LABEL_LENGTH} letters"
         )
-    notes["labels that differ from another only in case, kept apart"] = len(labels) - len(
-        set(map(plain, labels))
-    )
-    notes["images that no split's list names, not trained on"] = sum(p.split == UNLISTED for p in photos)
-    formats = " and ".join(dict.fromkeys(name for name, _ in pairs.values()))
-    return Dataset(photos, labels, {label: ids[label] for label in labels if label in ids}, formats, +notes)
+    photos = [
+        replace(_with_regions_ignored(photo, labels), split=splitter.split(photo.path, record))
+        for photo, record in chosen.items()
+    ]
+    notes.count("images whose boxes are model-labelled", sum(record.model_labelled for record in records))
+    alike = len(labels) - len(set(map(plain, labels)))
+    notes.count("labels that differ from another only in case, kept apart", alike)
+    unlisted = sum(photo.split == UNLISTED for photo in photos)
+    notes.count("images that no split's list names, not trained on", unlisted)
+    formats = " and ".join(sorted({record.format for record in records}, key=FORMATS.index))
+    label_ids = {label: ids[label] for label in labels if label in ids}
+    return Dataset(photos, labels, label_ids, formats, notes.tally())
+
+
+def _with_regions_ignored(photo: Photo, labels: Sequence[str]) -> Photo:
+    """Give each region that is to be ignored an ignored box of every label."""
+    if ANY_LABEL not in photo.labels:
+        return photo
+    spread = [labels if label == ANY_LABEL else [label] for label in photo.labels]
+    rows = np.repeat(np.arange(len(spread)), [len(each) for each in spread])
+    names = tuple(label for each in spread for label in each)
+    return replace(photo, boxes=photo.boxes[rows], labels=names, ignored=photo.ignored[rows])

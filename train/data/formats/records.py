@@ -1,5 +1,6 @@
 """What every format's reader returns, and the parsing that they share."""
 
+import json
 import math
 import re
 import unicodedata
@@ -12,30 +13,45 @@ from typing import Any, NamedTuple
 import webencodings
 
 MAX_FILE_BYTES = 10**9
+ANY_LABEL = ""  # of a region in which every label is ignored
 
 
 class Box(NamedTuple):
     label: str
     xyxy: Sequence[float]
     ignored: bool = False
+    score: float | None = None
+    normalized: bool = False  # from 0 to 1, not in pixels
 
 
-@dataclass
+@dataclass(eq=False)
 class Record:
     """What a label file says about one image, before the image is found and the boxes are mended."""
 
+    format: str
     file: Path
-    names: list[str]  # what the image may be called, likeliest first
+    names: list[str]  # the paths that the file gives for the image, likeliest first
     boxes: list[Box] = field(default_factory=list)
     size: tuple[float, float] = (0, 0)  # the image's width and height, if the file gives them
-    normalized: bool = False
     label_ids: dict[str, int] = field(default_factory=dict)
-    shared_file: bool = True  # the file labels many images, so its name may name their split
-    skipped: int = 0  # shapes that have no area, such as points and lines
+    split: str | None = None  # as the file words it
+    sidecar: bool = False  # the file labels one image, and is named after it
+    model_labelled: bool = False
+    upright: bool = False  # the tool is known to apply EXIF rotation before boxes are drawn
+    points_and_lines: int = 0  # shapes that have no area
+    unboxed: int = 0  # objects that have an area, but give no labelled box
+    error: "LabelError | None" = None  # raised only if the image is there and has no other labels
 
 
 class LabelError(ValueError):
     """A label file that cannot be understood. The message names the file and the place."""
+
+
+class NotLabels(Exception):
+    """A file that holds something else. The message names the kind, in the plural."""
+
+    def __init__(self, kind: str = "files that are not labels") -> None:
+        super().__init__(kind)
 
 
 @contextmanager
@@ -65,6 +81,25 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise LabelError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from error
+
+
+def starts_like(path: Path, pattern: str) -> bool:
+    """Tell whether the start of a file that failed to parse shows the pattern of a format."""
+    with open(path, "rb") as file:
+        start = webencodings.decode(file.read(10**6), "utf-8")[0]
+    return bool(re.search(pattern, start.replace("\r", "\n"), re.IGNORECASE | re.MULTILINE))
+
+
+def read_json(path: Path) -> list[Any]:
+    """Return the items of a JSON list, or the values that follow each other in the file."""
+    text, values, end = read_text(path), [], 0
+    try:
+        while start := re.compile(r"\S").search(text, end):
+            value, end = json.JSONDecoder().raw_decode(text, start.start())
+            values += value if isinstance(value, list) else [value]
+    except json.JSONDecodeError as error:
+        raise LabelError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from error
+    return values
 
 
 def read_lines(path: Path) -> list[str]:
@@ -103,20 +138,3 @@ def label_name(value: Any) -> str:
     if not name:
         raise ValueError("a box has no label")
     return name
-
-
-def extent(coordinates: Sequence[Any]) -> list[float]:
-    """Return the xyxy box round the points x, y, x, y, ..."""
-    values = [number(value) for value in coordinates]
-    if len(values) < 4 or len(values) % 2:
-        raise ValueError(f"expected two or more points, got {len(values)} numbers")
-    return [min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])]
-
-
-def turned(xyxy: Sequence[float], degrees: float, pivot: tuple[float, float]) -> Sequence[float]:
-    """Return the extent of a box that is rotated clockwise round a point."""
-    if not degrees:
-        return xyxy
-    center, turn = complex(*pivot), complex(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
-    corners = [(complex(x, y) - center) * turn + center for x in xyxy[::2] for y in xyxy[1::2]]
-    return extent([part for corner in corners for part in (corner.real, corner.imag)])

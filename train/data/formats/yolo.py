@@ -1,19 +1,28 @@
-"""YOLO text labels, in the layouts of Ultralytics, Roboflow and Darknet."""
+"""YOLO text labels, in the layouts of Ultralytics, Roboflow, Darknet and Label Studio."""
 
 import re
-from collections.abc import Sequence
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
-from ..photos import split_name
-from .records import Box, LabelError, Record, extent, label_name, number, read_lines, read_text, reading
+from .records import Box, LabelError, Record, number, read_text, reading, starts_like
+from .shapes import centered, extent
+from .writing import Result, Writer
+from .yolo_pose import are_poses
 
-NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
+DRAFT_KEY = "model_labelled"  # in data.yaml
+MAX_KEPT_ID = 2000  # above it, the classes that fill the gaps would swamp the real ones
+# A class number and a coordinate, or any word and four numbers.
+ROW_PATTERN = r"^\W?[ \t]*(\d+[ \t,;]+\d*[.,]\d|\S+([ \t,;]+-?[\d.]+){4})"
 
 
-@dataclass
+@dataclass(eq=False)
 class Project:
     """What data.yaml, or a file of names, says about the label files at and below its folder."""
 
@@ -22,52 +31,61 @@ class Project:
     splits: list[tuple[str, str]] = field(default_factory=list)  # a split, and a path as written
     base: str = ""
     keypoints: bool = False
+    model_labelled: bool = False
+    upright: bool = False  # from a tool that applies EXIF rotation
+
+    def covers(self, folder: Path) -> bool:
+        if not folder.is_relative_to(self.file.parent):
+            return False
+        parts = folder.relative_to(self.file.parent).parts
+        # Drafts may share their folder with other labels, which are not theirs to name.
+        return not self.model_labelled or ("labels" in parts and parts[0] in ("labels", "images"))
 
 
-def read_projects(files: Sequence[Path]) -> list[Project]:
-    """Return the projects among the files, those from YAML first."""
-    projects = [_read_yaml(file) for file in files if file.suffix.lower() in (".yaml", ".yml")]
+class Row(NamedTuple):
+    line: int
+    class_id: int
+    values: list[float]
+
+
+def read_yolo(files: Iterable[Path], projects: Sequence[Project]) -> list[Record]:
+    """Return a record for each text file that holds rows of numbers, or nothing at all."""
+
+    @cache
+    def nearest(folder: Path) -> Project | None:
+        above = [project for project in projects if project.covers(folder)]
+        options = above or [project for project in projects if not project.model_labelled]
+        return max(options, key=lambda each: (len(each.file.parts), each.model_labelled), default=None)
+
+    records = []
+    by_project: dict[Project | None, dict[Record, list[Row]]] = defaultdict(dict)
     for file in files:
-        if file.suffix.lower() == ".names" or file.name.lower() in NAME_FILES:
-            projects.append(Project(file, dict(enumerate(map(label_name, read_lines(file))))))
-    return [project for project in projects if project]
+        record = Record("YOLO", file, [], sidecar=True)
+        try:
+            by_project[nearest(file.parent)][record] = _rows(file)
+        except LabelError as error:
+            if not in_labels_folder(file) and not starts_like(file, ROW_PATTERN):
+                continue  # such as a caption beside its photo
+            record.error = error
+        records.append(record)
+
+    for project, rows_of in by_project.items():
+        long_rows = [row.values for rows in rows_of.values() for row in rows if len(row.values) > 5]
+        poses = (project is not None and project.keypoints) or are_poses(long_rows)
+        for record, rows in rows_of.items():
+            try:
+                _add_boxes(record, rows, project, poses)
+            except LabelError as error:
+                record.error = error
+    return records
 
 
-def _read_yaml(path: Path) -> Project | None:
-    # A Windows path in double quotes is a run of bad escapes to YAML.
-    text = re.sub(r'"[A-Za-z]:\\[^"\n]*"', lambda match: match[0].replace("\\", "/"), read_text(path))
-    try:
-        data = yaml.load(text, yaml.BaseLoader)  # all strings, so that a label "no" is not False
-    except yaml.YAMLError as error:
-        raise LabelError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
-    data = {key.lower(): value for key, value in data.items()} if isinstance(data, dict) else {}
-    if "names" not in data:
-        if path.stem.lower() in ("data", "dataset"):
-            raise LabelError(f"{path}: it has no `names`, the list of class names")
-        return None
-    with reading(path):
-        names = data["names"]
-        pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
-        if isinstance(names, str) or not all(isinstance(name, str) for _, name in pairs):
-            raise ValueError("`names` must be a list of names, or map each class number to a name")
-        splits = [
-            (split, entry)
-            for key, value in data.items()
-            if (split := split_name(key))
-            for entry in (value if isinstance(value, list) else [value])
-            if entry and isinstance(entry, str)
-        ]
-        base = data["path"] if isinstance(data.get("path"), str) else ""
-        return Project(
-            path, {int(i): label_name(name) for i, name in pairs}, splits, base, "kpt_shape" in data
-        )
+def in_labels_folder(file: Path) -> bool:
+    return any(folder.lower() == "labels" for folder in file.parts[-3:-1])
 
 
-def read_yolo(path: Path, projects: Sequence[Project]) -> Record:
-    """Read one label file with the names of the nearest project. Without one, numbers are the names."""
-    above = [project for project in projects if path.is_relative_to(project.file.parent)]
-    project = max(above or projects, key=lambda each: len(each.file.parts), default=None)
-    record = Record(path, [path.stem], normalized=True, shared_file=False)
+def _rows(path: Path) -> list[Row]:
+    rows = []
     for line_number, line in enumerate(read_text(path).splitlines(), start=1):
         if not (cells := _cells(line)):
             continue
@@ -75,14 +93,12 @@ def read_yolo(path: Path, projects: Sequence[Project]) -> Record:
             index, *values = map(number, cells)
             if index < 0 or index % 1:
                 raise ValueError(f"a row starts with a class number, got {cells[0]!r}")
-            if project and index not in project.names:
+            if len(values) < 4:
                 raise ValueError(
-                    f"class {index:g} is not among the {len(project.names)} names in {project.file.name}"
+                    f"expected a class and four numbers (x, y, width, height), got {len(values)}"
                 )
-            label = project.names[int(index)] if project else str(int(index))
-            record.label_ids[label] = int(index)
-            record.boxes.append(Box(label, _box(values[:4] if project and project.keypoints else values)))
-    return record
+            rows.append(Row(line_number, int(index), values))
+    return rows
 
 
 def _cells(line: str) -> list[str]:
@@ -94,14 +110,64 @@ def _cells(line: str) -> list[str]:
     return re.findall(r"[^\s,;]+", line)
 
 
-def _box(values: list[float]) -> list[float]:
-    if len(values) < 4:
-        raise ValueError(f"expected a class and four numbers (x, y, width, height), got {len(values)}")
-    # An odd number out at the end is a confidence or a track id.
-    values = values[: len(values) // 2 * 2]
-    if max(values) > 2:
-        raise ValueError(f"YOLO coordinates run from 0 to 1, got {max(values):g}; divide by the image's size")
-    if len(values) > 4:
-        return extent(values)
-    x, y, width, height = values
-    return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+def _add_boxes(record: Record, rows: list[Row], project: Project | None, poses: bool) -> None:
+    """Without a project, the class numbers are the names."""
+    for line, class_id, values in rows:
+        # An odd number out at the end is a confidence or a track id.
+        coordinates = values[:4] if poses else values[: len(values) // 2 * 2]
+        if max(coordinates) > 2:
+            raise LabelError(
+                f"{record.file}, line {line}: YOLO coordinates run from 0 to 1, got {max(coordinates):g}; "
+                "divide by the image's size"
+            )
+        if project and class_id not in project.names:
+            raise LabelError(
+                f"{record.file}, line {line}: class {class_id} is not among the {len(project.names)} names "
+                f"in {project.file.name}"
+            )
+        label = project.names[class_id] if project else str(class_id)
+        record.label_ids[label] = class_id
+        xyxy = centered(*coordinates) if len(coordinates) == 4 else extent(coordinates)
+        record.boxes.append(Box(label, xyxy, normalized=True))
+    scored = [len(row.values) % 2 == 1 and 0 < row.values[-1] < 1 for row in rows]
+    record.model_labelled = (project is not None and project.model_labelled) or (bool(rows) and all(scored))
+    record.upright = project is not None and project.upright
+
+
+class YoloWriter(Writer):
+    """The format finds an image by its label file's name, so the images are copied too."""
+
+    file_name = "data.yaml"
+
+    @classmethod
+    def files(cls, names: Iterable[Path]) -> list[Path]:
+        return [Path(cls.file_name), *(path for name in names for path in _image_and_labels(name))]
+
+    def begin(self) -> None:
+        self.classes = self.ids(first=0)
+        if not all(0 <= index <= MAX_KEPT_ID for index in self.classes.values()):
+            self.classes = {label: index for index, label in enumerate(self.labels)}
+        # Ultralytics wants every number from 0. Filling the gaps keeps the training data's own numbers.
+        names = {index: f"unused-{index}" for index in range(max(self.classes.values()))}
+        names |= {index: label for label, index in self.classes.items()}
+        project = {DRAFT_KEY: True, "train": "images", "val": "images", "names": names}
+        yaml.safe_dump(project, self.file, allow_unicode=True)
+
+    def add(self, result: Result, name: Path, link: str) -> None:
+        width, height, rows = result["width"], result["height"], []
+        for found in result["detections"]:
+            x0, y0, x1, y1 = found["box"]
+            box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
+            rows.append(f"{self.classes[found['label']]} {' '.join(f'{value:.6f}' for value in box)}\n")
+        image, labels = (self.folder / path for path in _image_and_labels(name))
+        for path in (image, labels):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(result["image"], image)
+        labels.write_text("".join(rows), encoding="utf-8")
+
+
+def _image_and_labels(name: Path) -> tuple[Path, Path]:
+    """Ultralytics looks for labels at the image's path, with its last `images` folder replaced."""
+    image = Path("images", name)
+    before, _, after = f"/{image.as_posix()}".rpartition("/images/")
+    return image, Path(before.lstrip("/"), "labels", after).with_suffix(".txt")
