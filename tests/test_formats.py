@@ -57,43 +57,81 @@ SHAPES = {
     "coco rotation": ({"c.json": coco(attributes={"rotation": 90.0})}, [TURNED]),
     "coco rotated mask": (
         {"c.json": coco(attributes={"rotation": 90.0}, segmentation={"size": [100, 200], "counts": [20000]})},
-        [BOX]),
+        [BOX],
+    ),
     "coco rle": (
         {"c.json": coco(bbox=[], segmentation={"size": [100, 200], "counts": [2010, 50, 17940]})},
-        [[20, 10, 21, 60]]),
+        [[20, 10, 21, 60]],
+    ),
     "coco polygon": ({"c.json": coco(bbox=[0] * 4, segmentation=[[20, 10, 30, 10, 120, 60]])}, [BOX]),
     "voc rotation": ({"a.xml": voc(extra=CVAT_TURN)}, [TURNED]),
     "voc robndbox": (
-        {"a.xml": voc(extra="<robndbox><cx>70</cx><cy>35</cy><w>50</w><h>100</h><angle>1.5707963</angle></robndbox>")},
-        [BOX]),
-    "cvat rotation": (cvat('<box label="café" xtl="20" ytl="10" xbr="120" ybr="60" rotation="90"/>'), [TURNED]),
+        {
+            "a.xml": voc(
+                extra="<robndbox><cx>70</cx><cy>35</cy><w>50</w><h>100</h><angle>1.5707963</angle></robndbox>"
+            )
+        },
+        [BOX],
+    ),
+    "cvat rotation": (
+        cvat('<box label="café" xtl="20" ytl="10" xbr="120" ybr="60" rotation="90"/>'),
+        [TURNED],
+    ),
     "cvat round ellipse": (
-        cvat('<ellipse label="café" cx="50" cy="50" rx="10" ry="10" rotation="45"/>'), [[40, 40, 60, 60]]),
-    "cvat mask": (cvat('<mask label="café" rle="0, 5000" left="20" top="10" width="100" height="50"/>'), [BOX]),
+        cvat('<ellipse label="café" cx="50" cy="50" rx="10" ry="10" rotation="45"/>'),
+        [[40, 40, 60, 60]],
+    ),
+    "cvat mask": (
+        cvat('<mask label="café" rle="0, 5000" left="20" top="10" width="100" height="50"/>'),
+        [BOX],
+    ),
     "cvat group": (
-        cvat('<polygon label="café" group_id="2" points="20,10;30,10;30,20"/><tag label="day"/>'
-             '<box label="café" group_id="2" xtl="90" ytl="30" xbr="120" ybr="60"/>'), [BOX]),
+        cvat(
+            '<polygon label="café" group_id="2" points="20,10;30,10;30,20"/><tag label="day"/>'
+            '<box label="café" group_id="2" xtl="90" ytl="30" xbr="120" ybr="60"/>'
+        ),
+        [BOX],
+    ),
     "cvat skeleton": (
-        cvat('<skeleton label="café"><points outside="0" points="20,60"/><points outside="1" points="0,0"/>'
-             '<points outside="0" points="120,10"/></skeleton>'), [BOX]),
+        cvat(
+            '<skeleton label="café"><points outside="0" points="20,60"/><points outside="1" points="0,0"/>'
+            '<points outside="0" points="120,10"/></skeleton>'
+        ),
+        [BOX],
+    ),
     "cvat cuboid": (
-        cvat('<cuboid label="café" xtl1="20" ytl1="20" xbl1="20" ybl1="60" xtr1="99" ytr1="20" xbr1="99" ybr1="60" '
-             'xtl2="40" ytl2="10" xbl2="40" ybl2="50" xtr2="120" ytr2="10" xbr2="120" ybr2="50"/>'), [BOX]),
+        cvat(
+            '<cuboid label="café" xtl1="20" ytl1="20" xbl1="20" ybl1="60" '
+            'xtr1="99" ytr1="20" xbr1="99" ybr1="60" '
+            'xtl2="40" ytl2="10" xbl2="40" ybl2="50" xtr2="120" ytr2="10" xbr2="120" ybr2="50"/>'
+        ),
+        [BOX],
+    ),
     "cvat tag": (cvat('<tag label="empty"/>'), []),
     "labelme group": (
-        labelme({"group_id": 0, "points": [[20, 10], [30, 20]]}, {"group_id": 0, "points": [[99, 10], [120, 60]]},
-                {"group_id": 0, "shape_type": "point", "points": [[1, 1]]}), [BOX]),
+        labelme(
+            {"group_id": 0, "points": [[20, 10], [30, 20]]},
+            {"group_id": 0, "points": [[99, 10], [120, 60]]},
+            {"group_id": 0, "shape_type": "point", "points": [[1, 1]]},
+        ),
+        [BOX],
+    ),
     "labelme mask": (labelme({"shape_type": "mask", "points": [[20, 10], [119, 59]]}), [BOX]),
     "labelme oriented": (
-        labelme({"shape_type": "oriented_rectangle", "points": [[20, 20], [115, 10], [120, 50], [25, 60]]}), [BOX]),
+        labelme({"shape_type": "oriented_rectangle", "points": [[20, 20], [115, 10], [120, 50], [25, 60]]}),
+        [BOX],
+    ),
     "labelme background": (labelme({"label": "_background_", "points": [[0, 0], [9, 9]]}), []),
-    "studio rotation": (
-        studio(STUDIO_BOX | {"x": 60, "width": 25, "height": 100, "rotation": 90}), [BOX]),
+    "studio rotation": (studio(STUDIO_BOX | {"x": 60, "width": 25, "height": 100, "rotation": 90}), [BOX]),
     "studio ellipse": (
-        studio({"x": 35, "y": 35, "radiusX": 12.5, "radiusY": 50, "rotation": 90, "ellipselabels": ["café"]}), [BOX]),
+        studio({"x": 35, "y": 35, "radiusX": 12.5, "radiusY": 50, "rotation": 90, "ellipselabels": ["café"]}),
+        [BOX],
+    ),
     "studio brush": (studio({"format": "rle", "rle": brush(mask_of(BOX)), "brushlabels": ["café"]}), [BOX]),
     "studio controls": (
-        studio(RECTANGLE, RECTANGLE | {"labels": ["café"]}, RECTANGLE | {"choices": ["hot"]}), [BOX]),
+        studio(RECTANGLE, RECTANGLE | {"labels": ["café"]}, RECTANGLE | {"choices": ["hot"]}),
+        [BOX],
+    ),
     "studio choice": (studio({"choices": ["empty"]}), []),
     "yolo obb": ({"a.txt": "0 0.1 0.2 0.575 0.1 0.6 0.5 0.125 0.6"}, [BOX]),
     "yolo pose": ({"a.txt": "0 0.35 0.35 0.5 0.5 0.2 0.2 2 0 0 0"}, [BOX]),
@@ -102,7 +140,7 @@ SHAPES = {
     "yolo polygon on the edge": ({"a.txt": "0 0.1 0.1 0.6 0.1 0.9 0.5 1 0.9 0.5 1"}, [[20, 10, 200, 100]]),
     "yolo doubled": ({"a.txt": YOLO_ROW * 2}, [BOX]),
     "csv doubled": ({"c.csv": TABLE + TABLE}, [BOX]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", SHAPES)

@@ -79,41 +79,85 @@ def test_any_name_survives_any_link(stem, link):
 
 NAMESAKES = {
     "has its own label": (
-        {"c.json": listing(lost="north/1.jpg", own="south/1.jpg")}, {"images/south/1.jpg": "own"}, []),
+        {"c.json": listing(lost="north/1.jpg", own="south/1.jpg")},
+        {"images/south/1.jpg": "own"},
+        [],
+    ),
     "in a labelled folder": (
-        {"c.json": listing(lost="north/1.jpg", own="south/2.jpg")}, {"south/2.jpg": "own"}, ["south/1.jpg"]),
+        {"c.json": listing(lost="north/1.jpg", own="south/2.jpg")},
+        {"south/2.jpg": "own"},
+        ["south/1.jpg"],
+    ),
     "in two folders": (
-        {"c.json": listing(lost="north/1.jpg", own="2.jpg")}, {"2.jpg": "own"}, ["east/1.jpg", "south/1.jpg"]),
+        {"c.json": listing(lost="north/1.jpg", own="2.jpg")},
+        {"2.jpg": "own"},
+        ["east/1.jpg", "south/1.jpg"],
+    ),
     "at the root": (
-        {"c.json": listing(lost="north/1.jpg", own="north/2.jpg")}, {"north/2.jpg": "own"}, ["1.jpg"]),
+        {"c.json": listing(lost="north/1.jpg", own="north/2.jpg")},
+        {"north/2.jpg": "own"},
+        ["1.jpg"],
+    ),
     "stale paths": (
         {"c.json": listing(lost="C:\\old\\north\\1.jpg", own="C:\\old\\south\\2.jpg")},
-        {"new/south/2.jpg": "own"}, ["new/south/1.jpg"]),
+        {"new/south/2.jpg": "own"},
+        ["new/south/1.jpg"],
+    ),
     "folders of one name": (
-        {"c.json": listing(lost="a/cam/1.jpg", own="b/cam/2.jpg")}, {"b/cam/2.jpg": "own"}, ["b/cam/1.jpg"]),
+        {"c.json": listing(lost="a/cam/1.jpg", own="b/cam/2.jpg")},
+        {"b/cam/2.jpg": "own"},
+        ["b/cam/1.jpg"],
+    ),
     "in another split": (
-        {"train.json": listing(lost="1.jpg", own="2.jpg")}, {"train/2.jpg": "own"}, ["val/1.jpg"]),
+        {"train.json": listing(lost="1.jpg", own="2.jpg")},
+        {"train/2.jpg": "own"},
+        ["val/1.jpg"],
+    ),
     "labelled in another split": (
-        {"train.json": listing(lost="1.jpg"), "val.json": listing(own="1.jpg")}, {"val/1.jpg": "own"}, []),
+        {"train.json": listing(lost="1.jpg"), "val.json": listing(own="1.jpg")},
+        {"val/1.jpg": "own"},
+        [],
+    ),
+    "in another subset": (
+        {"instances_north.json": listing(lost="1.jpg", own="2.jpg")},
+        {"north/2.jpg": "own"},
+        ["south/1.jpg"],
+    ),
     "another extension": ({"c.json": listing(lost="1.png", own="1.jpg")}, {"1.jpg": "own"}, []),
     "another upload": (
-        {"c.json": listing(lost="0a1b2c3d-1.jpg", own="2.jpg")}, {"2.jpg": "own"}, ["ffffffff-1.jpg"]),
+        {"c.json": listing(lost="0a1b2c3d-1.jpg", own="2.jpg")},
+        {"2.jpg": "own"},
+        ["ffffffff-1.jpg"],
+    ),
     "a date is no prefix": (
-        {"c.json": listing(lost="20240131-1.jpg", own="2.jpg")}, {"2.jpg": "own"}, ["1.jpg"]),
+        {"c.json": listing(lost="20240131-1.jpg", own="2.jpg")},
+        {"2.jpg": "own"},
+        ["1.jpg"],
+    ),
     "yolo": (
         {"train/labels/1.txt": YOLO_ROW, "valid/labels/2.txt": YOLO_ROW},
-        {"valid/images/2.jpg": "1"}, ["valid/images/1.jpg"]),
+        {"valid/images/2.jpg": "1"},
+        ["valid/images/1.jpg"],
+    ),
     "a mask": (
         {"Annotations/1.xml": voc(name="1.jpg"), "Annotations/2.xml": voc(name="2.jpg")},
-        {"JPEGImages/2.jpg": "café"}, ["SegmentationClass/1.png"]),
+        {"JPEGImages/2.jpg": "café"},
+        ["SegmentationClass/1.png"],
+    ),
     "beside its photo": (
         {"north/1.xml": voc(name="1.jpg"), "south/2.xml": voc(name="2.jpg")},
-        {"south/2.jpg": "café"}, ["south/1.jpg"]),
+        {"south/2.jpg": "café"},
+        ["south/1.jpg"],
+    ),
     "voc's folder": (
-        {"Annotations/1.xml": in_folder("north", "1.jpg", "lost"),
-         "Annotations/2.xml": in_folder("south", "2.jpg", "own")},
-        {"images/south/2.jpg": "own"}, ["images/south/1.jpg"]),
-}  # fmt: skip
+        {
+            "Annotations/1.xml": in_folder("north", "1.jpg", "lost"),
+            "Annotations/2.xml": in_folder("south", "2.jpg", "own"),
+        },
+        {"images/south/2.jpg": "own"},
+        ["images/south/1.jpg"],
+    ),
+}
 
 
 @pytest.mark.parametrize("case", NAMESAKES)
@@ -126,23 +170,49 @@ def test_a_missing_image_takes_no_namesake(tmp_path, case):
 MOVED = {
     "stale paths": (
         {"c.json": listing(a="/old/north/1.jpg", b="D:\\old\\south\\1.jpg")},
-        {"pics/north/1.jpg": "a", "pics/south/1.jpg": "b"}, []),
-    "renamed": ({"c.json": listing(a="/old/batch/1.jpg", b="batch/2.jpg")}, {"x/1.jpg": "a", "x/2.jpg": "b"}, []),
+        {"pics/north/1.jpg": "a", "pics/south/1.jpg": "b"},
+        [],
+    ),
+    "renamed": (
+        {"c.json": listing(a="/old/batch/1.jpg", b="batch/2.jpg")},
+        {"x/1.jpg": "a", "x/2.jpg": "b"},
+        [],
+    ),
     "flattened": (
-        {"c.json": listing(a="north/1.jpg", b="south/2.jpg")}, {"images/1.jpg": "a", "images/2.jpg": "b"}, []),
+        {"c.json": listing(a="north/1.jpg", b="south/2.jpg")},
+        {"images/1.jpg": "a", "images/2.jpg": "b"},
+        [],
+    ),
     "sorted into folders": ({"c.json": listing(a="1.jpg", b="2.jpg")}, {"1.jpg": "a", "more/2.jpg": "b"}, []),
     "split by files only": (
         {"train.json": listing(a="1.jpg"), "val.json": listing(b="2.jpg")},
-        {"train/1.jpg": "a", "train/2.jpg": "b"}, []),
+        {"train/1.jpg": "a", "train/2.jpg": "b"},
+        [],
+    ),
     "labels apart": ({"mine/1.xml": voc(name="1.jpg")}, {"shots/1.jpg": "café"}, []),
+    "named subsets": (
+        {"instances_north.json": listing(a="1.jpg"), "instances_south.json": listing(b="1.jpg")},
+        {"images/north/1.jpg": "a", "images/south/1.jpg": "b"},
+        [],
+    ),
     "numbered folders": (
-        {"labels1/1.txt": YOLO_ROW, "labels2/1.txt": ""}, {"images1/1.jpg": "1", "images2/1.jpg": ""}, []),
-    "voc's folder": ({"Annotations/1.xml": in_folder("south", "1.jpg", "a")}, {"south/1.jpg": "a"}, ["north/1.jpg"]),
+        {"labels1/1.txt": YOLO_ROW, "labels2/1.txt": ""},
+        {"images1/1.jpg": "1", "images2/1.jpg": ""},
+        [],
+    ),
+    "voc's folder": (
+        {"Annotations/1.xml": in_folder("south", "1.jpg", "a")},
+        {"south/1.jpg": "a"},
+        ["north/1.jpg"],
+    ),
     "moved with its photo": (
-        {"train/1.xml": in_folder("test", "1.jpg", "a")}, {"train/1.jpg": "a"}, ["test/1.jpg"]),
+        {"train/1.xml": in_folder("test", "1.jpg", "a")},
+        {"train/1.jpg": "a"},
+        ["test/1.jpg"],
+    ),
     "extension": ({"annotations/1.xml": voc(name="1.jpg")}, {"x/1.jpg": "café"}, ["annotations/1.png"]),
     "extension of a list": ({"c.json": listing(a="/old/1.png")}, {"x/1.png": "a"}, ["1.jpg"]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", MOVED)
@@ -206,6 +276,8 @@ UNRELATED = {
     "deep.json": "[" * 100_000,
     "log.jsonl": '{"data": 1, "annotations": 2}\n{"cut',
     "page.xml": "<html><br></html>",
+    "schema.xml": "<?xml version='1.0'?><schema><annotation></schema>",
+    "shop.json": '{"categories": [{"id": 1},]}',
     "remark.xml": "<annotation><text>hi</text></annotation>",
     "prices.csv": "name;price\ncaf\xe9;1",
     "tiles.csv": "tile,xmin,xmax\n1,2,3",
@@ -232,9 +304,15 @@ def test_an_unrelated_file_is_counted(tmp_path, format, name):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("b.xml", ""), ("b.json", '{"version": "5'), ("labels/b.txt", "oops"), ("images/b.txt", "cup 0.5 0.5 0.1 0.1"),
-     ("more.json", coco("b.jpg")[:-9]), ("more.csv", TABLE + "b.jpg,1,1,cup,x")],
-)  # fmt: skip
+    [
+        ("b.xml", ""),
+        ("b.json", '{"version": "5'),
+        ("labels/b.txt", "oops"),
+        ("images/b.txt", "cup 0.5 0.5 0.1 0.1"),
+        ("more.json", coco("b.jpg")[:-9]),
+        ("more.csv", TABLE + "b.jpg,1,1,cup,x"),
+    ],
+)
 def test_damaged_labels_stop_beside_good_ones(tmp_path, name, text):
     with pytest.raises(ValueError, match=rf"{name}, line \d"):
         read_dataset(build(tmp_path, {"a.xml": voc(), name: text}, ["images/a.jpg", "images/b.jpg"]))

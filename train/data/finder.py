@@ -71,7 +71,7 @@ class ImageFinder:
             written, rivals = self._as_written(text, name, home), set[int]()
             if not written and not (rivals := self._namesakes(plain(name.stem))):
                 continue
-            place = Place(home.names, name.folders, split_of((record.split or "",)))
+            place = Place(home.names, name.folders, record.subset)
             if len(rivals) > 1:
                 rivals = self._narrow(rivals, record, name, place, home)
             image = written or self.images[min(rivals)]
@@ -108,7 +108,8 @@ class ImageFinder:
         first = [*own_tags, suffix, beside, *stated_tags] if record.sidecar else [*stated_tags, *own_tags]
         traits = [
             *first,
-            ("split", place.split or split_of((record.file.stem,)) or split_of(place.own + place.stated)),
+            *(("tag", tag) for tag in folder_tags((place.subset,))),
+            ("split", split_of((*place.own, *place.stated, place.subset or record.file.stem))),
             suffix,
             *(("name", plain(folder)) for folder in reversed(place.stated)),
             ("folder", home.twin),

@@ -16,7 +16,6 @@ from .formats.records import LabelError, NotLabels, Record, read_bytes, read_jso
 from .formats.table import DESCRIPTIONS, read_table
 from .formats.voc import read_voc
 from .formats.yolo import Project, read_yolo
-from .names import split_of
 from .notes import Notes
 
 UNRELATED = f"{NotLabels()}, skipped"
@@ -26,7 +25,7 @@ OTHER_COCO_TASK = re.compile(r"^(captions|person_keypoints|keypoints|panoptic|st
 
 def read_label_files(files: Sequence[Path], projects: Sequence[Project], notes: Notes) -> list[Record]:
     """Return the records in all the files, and count the files that hold none."""
-    records, texts, unrelated = [], [], []
+    records, texts, unrelated = list[Record](), list[Path](), list[Path]()
     project_files, present = {project.file for project in projects}, set(files)
     for file in files:
         suffix = file.suffix.lower()
@@ -61,8 +60,8 @@ def _read(file: Path) -> list[Record]:
         # Too little is left to tell. It counts as labels if it is named after an image that has none.
         return [Record("unknown", file, [], sidecar=True, error=error)]
     for record in records:
-        if not record.sidecar and not split_of((record.split or "",)):
-            record.split = file.stem
+        if not record.sidecar:
+            record.subset = record.subset or file.stem
     return records
 
 
@@ -105,9 +104,9 @@ class Reader(NamedTuple):
 
 JSON = Reader(
     _read_json,
-    r"""["'](file_name|category_id|imagePath|shape_type|annotation_id|original_width)["']\s*:"""
-    r"""|["'](annotations|categories|licenses|shapes|detections|result)["']\s*:\s*\[\s*(\{|\Z)""",
+    r"""["'](file_name|supercategory|category_id|imagePath|shape_type|annotation_id|original_width)["']\s*:"""
+    r"""|["'](annotations|licenses|shapes|detections)["']\s*:\s*\[\s*(\{|\Z)""",
 )
-XML = Reader(_read_xml, r"<(\w+:)?(annotations?|bndbox)\b")
+XML = Reader(_read_xml, r"\A[^<]*(<[?!][^<]*)*<(\w+:)?annotations?\b|<bndbox>")
 TABLE = Reader(read_table, r"\b[xy].?m(in|ax)\b")
 READERS = {".json": JSON, ".jsonl": JSON, ".xml": XML, ".csv": TABLE, ".tsv": TABLE}

@@ -116,7 +116,7 @@ class Splitter:
         if by_project:
             return by_project
         by_label_folder = self.of_folder(os.path.dirname(record.file))[1]
-        split = split_of((record.split or "",)) or by_label_folder or by_image_folder
+        split = split_of((record.subset,)) or by_label_folder or by_image_folder
         return UNLISTED if self.lists_training and split in (None, "train") else split
 
     def _of_folder(self, path: str) -> tuple[str | None, str | None]:

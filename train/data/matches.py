@@ -14,14 +14,14 @@ class Place(NamedTuple):
 
     own: tuple[str, ...]  # the label file's folders
     stated: tuple[str, ...]  # the folders in the path that it gives
-    split: str | None
+    subset: str
 
 
 class Fit(NamedTuple):
     """How much of a place an image's folder bears out. Fits compare, and more is better."""
 
     shared_tags: int
-    same_split: bool
+    same_subset: bool
     all_tags_stated: bool
 
 
@@ -54,11 +54,12 @@ class Match(NamedTuple):
         label_tags = {*own, *stated}
         unexplained = {tag for tag in image_tags if tag not in label_tags}
         other_folder = not exact and bool(unexplained) and not label_tags.issubset(image_tags)
-        splits = {place.split, split_of(place.own), split_of(place.stated)} - {None}
+        splits = {split_of((place.subset,)), split_of(place.own), split_of(place.stated)} - {None}
         other_split = not exact and bool(split and splits) and split not in splits
         same_last_tag = image_tags[-1:] == (stated or own)[-1:]
         certainty = 2 if exact else same_last_tag * (1 if other_folder else 2)
-        fit = Fit(len(label_tags.intersection(image_tags)), split in splits, not unexplained)
+        same_subset = split in splits or any(tag in image_tags for tag in folder_tags((place.subset,)))
+        fit = Fit(len(label_tags.intersection(image_tags)), same_subset, not unexplained)
         return cls(record, image, place, fit, exact, certainty, other_folder, other_split, other_name, rivals)
 
     @property
@@ -71,7 +72,7 @@ def without_namesakes(matches: Sequence[Match]) -> list[Match]:
 
     With nothing against it, a folder that fits badly is taken to have been renamed.
     """
-    best_fit: dict[Hashable, tuple[int, ...]] = defaultdict(tuple)
+    best_fit: dict[Hashable, Fit] = defaultdict(lambda: Fit(0, False, False))
     best_certainty: dict[Hashable, int] = defaultdict(int)
     fewest_doubts: dict[Hashable, int] = {}
     for match in matches:
@@ -86,8 +87,9 @@ def without_namesakes(matches: Sequence[Match]) -> list[Match]:
             return True  # the image has a label of its own
         if match.exact:
             return False
-        states_a_place = match.record.sidecar or place.stated or place.split or folder_tags(place.own)
-        neighbours_lie_elsewhere = states_a_place and match.fit < best_fit[source, place]
+        best = best_fit[source, place]
+        states_a_place = match.record.sidecar or place.stated or folder_tags(place.own) or best.same_subset
+        neighbours_lie_elsewhere = states_a_place and match.fit < best
         folders_can_be_trusted = match.certainty < best_certainty[source]
         across_splits = match.other_split and bool(split_of(place.own))
         return bool(

@@ -14,7 +14,7 @@ from .photos import split_name
 IMAGE_FOLDERS = ("images", "jpegimages", "image", "img", "imgs", "photos")
 # Words that say what kind of file a folder holds, not which photos.
 _KIND_OF_FILE = re.compile(
-    r"((jpeg)?image|img|photo|pic|picture|jpe?g|png|label|annotation|ann|xml|json|txt|imageset|dataset)s?"
+    r"((jpeg)?image|img|photo|pic|picture|jpe?g|png|label|annotation|ann|instance|xml|json|txt|imageset|dataset)s?"
     r"|main|data|obj|default|yolo|coco"
 )
 # Label Studio puts eight hex digits before a file's name on upload, and again on export. A date is none.

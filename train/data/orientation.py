@@ -28,7 +28,7 @@ def find_frames(headers: Mapping[Record, Header]) -> dict[Record, Frame]:
         if header.orientation in range(2, 9) and record.boxes:
             sources[record.format, record.file.parent if record.sidecar else record.file].append(record)
 
-    frames = {}
+    frames: dict[Record, Frame] = {}
     for records in sources.values():
         by_boxes = {record: _frame_by_boxes(record, headers[record]) for record in records}
         by_size = {record: _frame_by_size(record, headers[record]) for record in records}

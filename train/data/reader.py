@@ -48,9 +48,10 @@ def read_dataset(
 
     root = source if source.is_dir() else source.parent
     files = visible_files(root)
-    is_whole_folder = source.is_dir() or source.suffix.lower() in PROJECT_SUFFIXES
+    is_project = source.suffix.lower() in PROJECT_SUFFIXES
+    is_whole_folder = source.is_dir() or is_project
     label_files = files if is_whole_folder else [source]
-    may_be_yolo = any(file.suffix.lower() in (".txt", *PROJECT_SUFFIXES) for file in label_files)
+    may_be_yolo = is_project or any(file.suffix.lower() == ".txt" for file in label_files)
     projects = _projects(source, root, files, confined) if may_be_yolo else []
     named_splits = project_splits(projects, files, confined)
     outside = files_of_splits(named_splits, root)

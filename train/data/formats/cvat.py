@@ -13,16 +13,16 @@ def read_cvat(path: Path, root: Any) -> list[Record]:
         raise LabelError(f'{path}: these are video tracks; export them as "CVAT for images"')
     if root.find("image") is None:
         raise NotLabels
-    task_subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset")
+    task_subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or ""
     return [_record(path, image, task_subset) for image in root.iterfind("image")]
 
 
-def _record(path: Path, image: Any, task_subset: str | None) -> Record:
+def _record(path: Path, image: Any, task_subset: str) -> Record:
     name, subset = image.get("name", ""), image.get("subset")
     size = size_of(image.get("width"), image.get("height"))
     # A project's export keeps each subset's images in a folder of that name.
     record = Record("CVAT", path, [f"{subset}/{name}" if subset else name], size=size)
-    record.split = subset or task_subset
+    record.subset = subset or task_subset
     parts = []
     for shape in image.iterchildren("*"):
         with reading(path, f"line {shape.sourceline}"):

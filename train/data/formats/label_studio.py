@@ -42,12 +42,10 @@ def _annotations(task: dict[str, Any]) -> list[list[Region]]:
 
 def _by_image(fields: dict[str, Any], regions: list[Region]) -> dict[str, list[Region]]:
     """Return the task's image with its regions, or each image of a task that shows several."""
-    images = {
-        key: links
-        for key, value in fields.items()
-        if (links := value if isinstance(value, list) else [value])
-        and all(isinstance(link, str) and (key == "image" or _is_image_link(link)) for link in links)
-    }
+    lists = {key: value if isinstance(value, list) else [value] for key, value in fields.items()}
+    texts = {key: items for key, items in lists.items() if items and isinstance(items[0], str)}
+    images = {key: links for key, links in texts.items() if key == "image" or parse_name(links[0]).suffix}
+    images = images or {key: links for key, links in texts.items() if "/" in links[0]}
     regions = [region for region in regions if region.keys() & GEOMETRY]
     if not images:
         return {}
@@ -59,13 +57,10 @@ def _by_image(fields: dict[str, Any], regions: list[Region]) -> dict[str, list[R
         links = images.get(region.get("to_name", ""), default if has_default else [])
         if not links or (len(links) > 1 and "item_index" not in region):
             raise ValueError("the task has several images, and does not say on which one a region lies")
-        shown = {link: [] for link in links} | shown
+        for link in links:
+            shown.setdefault(link, [])
         shown[links[region.get("item_index", 0)]].append(region)
     return shown or {link: [] for link in default}
-
-
-def _is_image_link(text: str) -> bool:
-    return bool(parse_name(text).suffix) or text.startswith("/data/")
 
 
 def _record(path: Path, link: str, regions: list[Region]) -> Record:

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from .records import ANY_LABEL, Box, Record, label_name, number, reading, size_of
+from .records import ANY_LABEL, Box, Record, flag, label_name, number, reading, size_of
 from .shapes import ellipse, extent, join_groups
 
 
@@ -31,7 +31,7 @@ def read_labelme(path: Path, data: dict[str, Any]) -> Record:
             if label == "__ignore__":
                 parts.append((None, Box(ANY_LABEL, xyxy, ignored=True)))
             else:
-                parts.append((shape.get("group_id"), Box(label, xyxy)))
+                parts.append((shape.get("group_id"), Box(label, xyxy, flag(shape.get("difficult")))))
     record.boxes = join_groups(parts)
     return record
 

@@ -34,7 +34,7 @@ class Record:
     boxes: list[Box] = field(default_factory=list)
     size: tuple[float, float] = (0, 0)  # the image's width and height, if the file gives them
     label_ids: dict[str, int] = field(default_factory=dict)
-    split: str | None = None  # as the file words it
+    subset: str = ""  # a split's or a batch's name: the one that the file gives, else the file's own
     sidecar: bool = False  # the file labels one image, and is named after it
     model_labelled: bool = False
     upright: bool = False  # the tool is known to apply EXIF rotation before boxes are drawn

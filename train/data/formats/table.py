@@ -13,8 +13,8 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 ALIASES = {
     **dict.fromkeys(("filename", "file", "image", "imagename", "imagepath", "imageid"), "image"),
     **dict.fromkeys(("class", "classname", "label", "labelname"), "label"),
-    **dict.fromkeys(("split", "subset"), "split"),
     **dict.fromkeys(("isgroupof", "difficult", "iscrowd"), "ignored"),
+    "split": "subset",
 }
 HEADER_WITHIN = 30  # lines
 DESCRIPTIONS = re.compile(r"(.*class.descriptions|classes).*\.csv")  # Open Images' file of class names
@@ -65,8 +65,8 @@ def _records(path: Path, lines: list[str], start: int, separator: str, names: li
                 raise ValueError("the image's name is empty")
             size = size_of(row.get("width"), row.get("height"))
             name = f"{row['folder']}/{row['image']}" if row.get("folder") else row["image"]
-            split = row.get("split", "")
-            record = records.setdefault((name, split), Record("CSV", path, [name], size=size, split=split))
+            subset = row.get("subset", "")
+            record = records.setdefault((name, subset), Record("CSV", path, [name], size=size, subset=subset))
             if any(row[column] for column in ("label", *CORNERS)):  # a name alone is a background image
                 for value in (row[corner] for corner in CORNERS):
                     if separator == "," and not open_images and re.fullmatch(r"[1-9]\d?,\d{3}", value):
