@@ -248,6 +248,30 @@ def test_label_studio_annotators_predictions_and_pages(tmp_path):
         read_dataset(build(tmp_path, {"c.json": json.dumps([task(STUDIO_BOX, image=["c.jpg", "d.jpg"])])}))
 
 
+def test_rows_that_could_be_poses_or_polygons_are_named(tmp_path):
+    dataset = read_dataset(build(tmp_path, {"a.txt": "0 0.5 0.4 0.6 0.5 0.4 0.6"}))
+    assert objects(dataset) == [("0", [80, 40, 120, 60])]
+    assert noted(dataset, "kpt_shape", "a.txt") == 1
+    build(tmp_path, {"data.yaml": "nc: 1\nkpt_shape: [1, 2]"})
+    assert objects(read_dataset(tmp_path)) == [("0", [40, 15, 160, 65])]
+
+
+@given(
+    st.sampled_from(sorted(SHAPES)),
+    st.integers(0, 600),
+    st.integers(0, 6),
+    st.text('09-."[]{}e,', max_size=3),
+)
+def test_a_damaged_shape_is_read_or_refused_clearly(tmp_path_factory, case, start, length, noise):
+    [(name, text)] = SHAPES[case][0].items()
+    start %= len(text)
+    root = build(tmp_path_factory.mktemp("damaged"), {name: text[:start] + noise + text[start + length :]})
+    try:
+        assert all(np.isfinite(photo.boxes).all() for photo in read_dataset(root).photos)
+    except (ValueError, FileNotFoundError) as error:
+        assert str(root) in str(error)
+
+
 def test_a_project_with_only_a_count_of_classes(tmp_path):
     build(tmp_path, {"data.yaml": "val: images\nnc: 2", "labels/a.txt": YOLO_ROW})
     assert [(photo.labels, photo.split) for photo in read_dataset(tmp_path).photos] == [(("1",), "val")]

@@ -190,6 +190,16 @@ MOVED = {
         [],
     ),
     "labels apart": ({"mine/1.xml": voc(name="1.jpg")}, {"shots/1.jpg": "café"}, []),
+    "merged, one part stale": (
+        {"a/c.json": listing(a="1.jpg"), "b/c.json": listing(b="C:/old/batch/1.jpg")},
+        {"a/1.jpg": "a", "b/shots/1.jpg": "b"},
+        [],
+    ),
+    "folders in another order": (
+        {"c.json": listing(a="1/2/x.jpg", b="2/1/x.jpg", c="1/1/x.jpg")},
+        {"images/1/1/x.jpg": "c", "images/1/2/x.jpg": "a", "images/2/1/x.jpg": "b"},
+        [],
+    ),
     "named subsets": (
         {"instances_north.json": listing(a="1.jpg"), "instances_south.json": listing(b="1.jpg")},
         {"images/north/1.jpg": "a", "images/south/1.jpg": "b"},
@@ -223,7 +233,7 @@ def test_a_moved_image_is_found(tmp_path, case):
 
 def test_real_ambiguity_is_named(tmp_path):
     with pytest.raises(ValueError, match=r"1\.jpg could be .*north.* or .*south"):
-        read_dataset(build(tmp_path / "a", {"c.json": listing(a="1.jpg")}, ["north/1.jpg", "south/1.jpg"]))
+        read_dataset(build(tmp_path / "a", {"c.json": listing(a="1.jpg")}, ["north/1.jpg", "south/x/1.jpg"]))
     files = {"c.json": listing(a="north/1.jpg", b="south/1.jpg", c="south/2.jpg")}
     dataset = read_dataset(build(tmp_path / "b", files, ["images/1.jpg", "images/2.jpg"]))
     assert objects(dataset) == [("c", BOX)]

@@ -100,29 +100,30 @@ class ImageFinder:
         return self._by_trait.get(("uploaded from", stem), set())
 
     def _narrow(self, options: set[int], record: Record, name: Name, place: Place, home: Folder) -> set[int]:
-        """Keep the images that have each trait in turn, unless none has it."""
-        own_tags = [("tag", tag) for tag in reversed(folder_tags(place.own))]
-        stated_tags = [("tag", tag) for tag in reversed(folder_tags(place.stated))]
+        """Return the images that fit best: by what the label states, then by what is usual."""
+        own, stated, subset = (
+            [("tag", tag) for tag in reversed(folder_tags(folders))]
+            for folders in (place.own, place.stated, (place.subset,))
+        )
+        split = ("split", split_of((*place.own, *place.stated, place.subset or record.file.stem)))
         suffix, beside = ("suffix", name.suffix.lower()), ("folder", home.path)
         # A file that labels one image moves with it, so its own place says more than the path inside it.
-        first = [*own_tags, suffix, beside, *stated_tags] if record.sidecar else [*stated_tags, *own_tags]
-        traits = [
-            *first,
-            *(("tag", tag) for tag in folder_tags((place.subset,))),
-            ("split", split_of((*place.own, *place.stated, place.subset or record.file.stem))),
-            suffix,
-            *(("name", plain(folder)) for folder in reversed(place.stated)),
-            ("folder", home.twin),
-            beside,
-            ("copy", False),
-            *(("tags", count) for count in range(len(place.own + place.stated) + 2)),
-            ("stem", name.stem),
-            ("usual folder", True),
-        ]
+        first = [*own, suffix, beside, *stated] if record.sidecar else [*stated, *own]
+        options = self._keep(options, [*first, *subset, split, suffix])
+        options = self._keep(
+            options, [*_levels(place.stated), ("folder", home.twin), beside, *_levels(place.own)]
+        )
+
+        # Then an image in no further folder, such as masks/ or thumbnails/.
+        traits = {*own, *stated, *subset, split}
+        explained = sum(not options.isdisjoint(self._by_trait.get(trait, set())) for trait in traits)
+        depths = [("tags", count) for count in range(explained + 1)]
+        return self._keep(options, [("copy", False), *depths, ("stem", name.stem), ("usual folder", True)])
+
+    def _keep(self, options: set[int], traits: Iterable[Hashable]) -> set[int]:
+        """Keep the images that have each trait in turn, unless none has it."""
         for trait in traits:
-            options = options & self._by_trait.get(trait, set()) or options
-            if len(options) == 1:
-                break
+            options = (options & self._by_trait.get(trait, set())) or options
         return options
 
     @cached_property
@@ -133,7 +134,7 @@ class ImageFinder:
             tags = folder_tags(folder.names)
             traits: list[Hashable] = [
                 *(("tag", tag) for tag in tags),
-                *(("name", plain(name)) for name in folder.names),
+                *_levels(folder.names),
                 *(("uploaded from", original) for original in without_prefixes(stem)),
                 ("uploaded as", as_uploaded(stem)),
                 ("tags", len(tags)),
@@ -152,6 +153,11 @@ class ImageFinder:
         path = Path(text)
         root = next((root for root in self.roots if path.is_relative_to(root)), path.anchor)
         return Folder(text, path.relative_to(root).parts, str(swapped(path, "labels", "images")))
+
+
+def _levels(folders: tuple[str, ...]) -> list[Hashable]:
+    """Return a trait for each folder's name and its distance from the image, the nearest first."""
+    return [("level", level, plain(folder)) for level, folder in enumerate(reversed(folders))]
 
 
 def _names(record: Record) -> list[tuple[str, Name]]:

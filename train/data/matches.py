@@ -1,5 +1,6 @@
 """How well an image fits what its label states, and which matches are only namesakes."""
 
+import os
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from pathlib import Path
@@ -78,7 +79,8 @@ def without_namesakes(matches: Sequence[Match]) -> list[Match]:
     for match in matches:
         source = _source(match)
         best_fit[source, match.place] = max(best_fit[source, match.place], match.fit)
-        best_certainty[source] = max(best_certainty[source], match.certainty)
+        for circle in _circles(match):
+            best_certainty[circle] = max(best_certainty[circle], match.certainty)
         fewest_doubts[source, match.image] = min(fewest_doubts.get((source, match.image), 2), match.doubts)
 
     def is_namesake(match: Match) -> bool:
@@ -90,13 +92,19 @@ def without_namesakes(matches: Sequence[Match]) -> list[Match]:
         best = best_fit[source, place]
         states_a_place = match.record.sidecar or place.stated or folder_tags(place.own) or best.same_subset
         neighbours_lie_elsewhere = states_a_place and match.fit < best
-        folders_can_be_trusted = match.certainty < best_certainty[source]
+        folders_can_be_trusted = any(match.certainty < best_certainty[circle] for circle in _circles(match))
         across_splits = match.other_split and bool(split_of(place.own))
         return bool(
             neighbours_lie_elsewhere or across_splits or (match.other_folder and folders_can_be_trusted)
         )
 
     return [match for match in matches if not is_namesake(match)]
+
+
+def _circles(match: Match) -> list[Hashable]:
+    """The labels that were written with this one, and those that reach the same folder of images."""
+    written_with = None if match.record.sidecar else match.record.file
+    return [(_source(match), written_with), (_source(match), os.path.dirname(match.image))]
 
 
 def _source(match: Match) -> Hashable:

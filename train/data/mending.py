@@ -33,6 +33,8 @@ def mend(record: Record, image: Path, header: Header, frame: Frame | None, notes
     if record.unboxed or (not kept.any() and (record.points_and_lines or _have_area(boxes).any())):
         notes.name("images with an object that gives no box, left out", image.name)
         return None
+    if record.caveat:
+        notes.name(record.caveat, record.file.name)
     if frame is Frame.STORED:
         notes.name("images labelled before their EXIF rotation, boxes turned with them", image.name)
     elif frame is Frame.UNKNOWN:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import webencodings
 
 MAX_FILE_BYTES = 10**9
+MAX_NUMBER = 1e15  # so that no sum or product of coordinates overflows
 ANY_LABEL = ""  # of a region in which every label is ignored
 
 
@@ -40,6 +41,7 @@ class Record:
     upright: bool = False  # the tool is known to apply EXIF rotation before boxes are drawn
     points_and_lines: int = 0  # shapes that have no area
     unboxed: int = 0  # objects that have an area, but give no labelled box
+    caveat: str = ""  # a note for the summary, if the file could mean something else
     error: "LabelError | None" = None  # raised only if the image is there and has no other labels
 
 
@@ -113,7 +115,7 @@ def number(value: Any) -> float:
         result = float(value.replace(",", ".") if isinstance(value, str) else value)
     except (ValueError, TypeError):
         result = math.nan
-    if not math.isfinite(result):
+    if not abs(result) < MAX_NUMBER:
         raise ValueError(f"expected a number, got {value!r:.40}")
     return result
 

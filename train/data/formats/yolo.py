@@ -70,11 +70,14 @@ def read_yolo(files: Iterable[Path], projects: Sequence[Project]) -> list[Record
         records.append(record)
 
     for project, rows_of in by_project.items():
-        long_rows = [row.values for rows in rows_of.values() for row in rows if len(row.values) > 5]
+        all_values = (row.values for rows in rows_of.values() for row in rows)
+        long_rows = [values for values in all_values if len(values) > 5 and max(values[:4]) <= 2]
         poses = (project is not None and project.keypoints) or are_poses(long_rows)
         for record, rows in rows_of.items():
+            if poses is None and any(len(row.values) > 5 for row in rows):
+                record.caveat = "files read as polygons that could be poses, which `kpt_shape` would tell"
             try:
-                _add_boxes(record, rows, project, poses)
+                _add_boxes(record, rows, project, bool(poses))
             except LabelError as error:
                 record.error = error
     return records

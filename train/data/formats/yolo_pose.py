@@ -8,11 +8,12 @@ from itertools import combinations
 
 Row = Sequence[float]
 SAMPLE = 200  # rows
+ENOUGH = 20  # among so many poses, one would make a tangled polygon
 MAX_KEYPOINTS = 150
 
 
-def are_poses(rows: Sequence[Row]) -> bool:
-    """Judge the rows of one dataset that have more than a box. In doubt they are polygons."""
+def are_poses(rows: Sequence[Row]) -> bool | None:
+    """Judge the rows of one dataset that have more than a box. None if they make sense either way."""
     if not rows:
         return False
     sample = rows[:: len(rows) // SAMPLE + 1]
@@ -22,11 +23,18 @@ def are_poses(rows: Sequence[Row]) -> bool:
     length = len(rows[0])
     if length % 2 or length > 4 + 2 * MAX_KEYPOINTS or any(len(row) != length for row in rows):
         return False
-    if not _fit_their_boxes(sample, step=2):
+    if all(map(_is_oriented_box, sample)) or not _fit_their_boxes(sample, step=2):
         return False
     # Read as a polygon, a pose has (width, height) as a corner, which strays from the others.
     strays = sum(not _is_inside(row, row[2], row[3]) for row in sample)
-    return strays >= max(2, len(sample) / 2) or any(map(_crosses_itself, sample[:20]))
+    if strays >= len(sample) / 2 or any(map(_crosses_itself, sample[:ENOUGH])):
+        return True
+    return False if len(sample) >= ENOUGH else None
+
+
+def _is_oriented_box(row: Row) -> bool:
+    """The diagonals of a rectangle halve each other, however the image's sides scale it."""
+    return len(row) == 8 and all(abs(row[i] + row[i + 4] - row[i + 2] - row[i + 6]) < 1e-3 for i in (0, 1))
 
 
 def _has_visibility(row: Row) -> bool:
