@@ -8,13 +8,14 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	.venv/bin/python -m pytest
 
-# mypy cannot follow model/ and train/ into the gridbox package, so it reads a staged copy.
+# mypy and import-linter cannot follow model/ and train/ into the gridbox package, so they read a staged copy.
 lint: .venv/.installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed
 	cp -R gridbox benchmarks examples app.py build/typed && cp -R model train build/typed/gridbox
 	cd build/typed && ../../.venv/bin/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
+	cd build/typed && ../../.venv/bin/lint-imports ../../pyproject.toml --no-cache --no-logo
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from gridbox import Detector
+from gridbox import Predictor
 from gridbox.train import Photo, Scores, evaluate
 from gridbox.train.data.formats.coco import coco_dataset
 
@@ -49,10 +49,9 @@ def private_bytes(process: psutil.Process) -> int:
 def write_coco(photos: Sequence[Photo], path: Path) -> Path:
     """Write a label file that names these photos, and no others."""
     data = coco_dataset(
-        (str(p.path), (p.width, p.height), zip(p.labels, p.boxes.tolist(), strict=True)) for p in photos
+        (str(p.path), (p.width, p.height), zip(p.labels, p.boxes.tolist(), p.ignored, strict=True))
+        for p in photos
     )
-    for annotation, ignored in zip(data["annotations"], (i for p in photos for i in p.ignored), strict=True):
-        annotation["iscrowd"] = int(ignored)
     path.write_text(json.dumps(data))
     return path
 
@@ -65,4 +64,4 @@ def train_and_score(train: Sequence[Photo], scored: Sequence[Photo], *options: o
         cost = run(
             *GRIDBOX, "train", data, "--out", folder / "model", *options, GRIDBOX_CACHE=f"{name}/cache"
         )
-        return cost, evaluate(Detector.from_pretrained(folder / "model"), scored)
+        return cost, evaluate(Predictor.from_pretrained(folder / "model"), scored)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 import yaml
 from common import HERE, Cost, run, train_and_score
 from peer import SIZE, yolo
@@ -54,9 +54,11 @@ def train_peer(
         network = yolo(f"{name}/peer/weights/last.pt")
 
     def detect(photo: Photo) -> Detections:
-        boxes, none = network.predict(photo.path, imgsz=SIZE, conf=SCORE_FLOOR)[0].boxes, torch.empty(0)
+        boxes, none = network.predict(photo.path, imgsz=SIZE, conf=SCORE_FLOOR)[0].boxes, np.empty(0)
         names = [labels[int(index)] for index in boxes.cls]
-        return Detections(boxes.xyxy, boxes.conf, names, photo.width, photo.height, none, none, photo.path)
+        return Detections(
+            boxes.xyxy.numpy(), boxes.conf.numpy(), names, photo.width, photo.height, none, none, photo.path
+        )
 
     return cost, score(scored, map(detect, scored))
 

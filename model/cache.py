@@ -28,7 +28,7 @@ def fingerprint(arrays: Mapping[str, np.ndarray], *settings: object) -> str:
     digest = hashlib.sha256(repr(settings).encode())
     for name in sorted(arrays):
         digest.update(name.encode())
-        digest.update(np.ascontiguousarray(arrays[name]))
+        digest.update(np.ascontiguousarray(arrays[name]).data)
     return digest.hexdigest()[:32]
 
 

@@ -86,7 +86,8 @@ def fit(
 
     with ExitStack() as stack:
         world = stack.enter_context(join_world())
-        output, report, tell = None, silent, log.debug
+        report: Reporter = silent
+        output, tell = None, log.debug
         if world.is_main_process:
             output = stack.enter_context(open_run_folder(Path(out).expanduser(), overwrite, REPORT_FILES))
             report, tell = progress or stack.enter_context(ProgressBars()), log.info

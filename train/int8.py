@@ -74,6 +74,6 @@ def measure_drift(exact: Backend, rounded: Backend, squares: Sequence[np.ndarray
 def _squares(photos: Sequence[Photo], size: int, workers: int) -> list[np.ndarray]:
     """Return views from all through the photos. Their zooms and tints widen the ranges, for new photos."""
     count = MEASURED_VIEWS + CHECKED_VIEWS
-    chosen = np.resize(np.random.default_rng(0).permutation(len(photos)), count)
+    chosen = np.resize(np.random.default_rng(0).permutation(len(photos)), count).tolist()
     views = [View(photos[index], size, number) for number, index in enumerate(chosen)]
     return list(map_ahead(lambda view: view.pixels(load_reduced(view.photo.path, size)[0]), views, workers))

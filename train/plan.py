@@ -58,7 +58,8 @@ class Plan:
     schedule: Schedule
 
     def describe(self, grid_size: int) -> str:
-        return f"{self.size} px, {grid_size}×{grid_size} grid, {self.views} view(s) each, training {self.cut.trains}"
+        grid = f"{grid_size}×{grid_size} grid"
+        return f"{self.size} px, {grid}, {self.views} view(s) each, training {self.cut.trains}"
 
 
 def relative_speed(device: torch.device) -> float:

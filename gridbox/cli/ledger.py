@@ -17,7 +17,7 @@ class Written(NamedTuple):
 
 
 class Ledger:
-    """One JSON line for each file, added before the file moves into place. The last line for a name counts."""
+    """One JSON line for each file, added before it moves into place. A name's last line counts."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.files, self.lock = folder, dict[Path, Written](), threading.Lock()

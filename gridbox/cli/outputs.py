@@ -61,7 +61,7 @@ class Outputs:
 
     @contextmanager
     def labelling(self) -> Iterator[Callable[[Input, Result], None]]:
-        """Yield a function that takes each result. The label files appear only if the block comes to its end."""
+        """Yield a function that takes each result. The label files appear only if the block succeeds."""
         staging, added = self.folder / STAGING, False
         shutil.rmtree(staging, ignore_errors=True)  # a killed run's
         try:

@@ -20,8 +20,11 @@ def launch(model: str = DEFAULT_MODEL, port: int | None = None, **options: Any) 
 
     import pi_heif
 
+    from gridbox.train.memory import keep_freed_memory
+
     from .page import serve
 
+    keep_freed_memory()
     pi_heif.register_heif_opener()  # Gradio opens some uploads itself
     return serve(model, port, **options)
 

@@ -34,7 +34,7 @@ class CompileError(ValueError):
 
 
 def compile_graph(graph: Graph, threads: int, streams: int = 1, cached: bool = False) -> Backend:
-    """Compile for `streams` callers that share the `threads`. `cached` keeps the result for the next start."""
+    """Compile for `streams` callers that share the `threads`. `cached` keeps the result on disk."""
     if _has_openvino():
         return OpenVino(graph, threads, streams, cached)
     return OnnxRuntime(graph, threads // streams)

@@ -32,7 +32,7 @@ def candidates(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> Candi
     """
     cells, classes = np.divmod(np.flatnonzero(scores >= threshold), scores.shape[1])
     found = Candidates(boxes[cells].clip(0, 1), scores[cells, classes], classes)
-    return found.take((found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1))
+    return found.take(np.all(found.boxes[:, 2:] > found.boxes[:, :2], axis=1))
 
 
 def nms(found: Candidates, overlap: float, across_labels: bool) -> np.ndarray:

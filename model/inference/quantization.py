@@ -16,7 +16,7 @@ from .graph import Graph
 
 Run = Callable[[np.ndarray], list[np.ndarray]]
 
-SMOOTHING = 0.6  # 0 gives all channels one step, and 1 each its own, which coarsens the kernel
+SMOOTHING = 0.4  # 0 gives all channels one step, and 1 each its own, which coarsens the kernel
 SMALLEST_STEP = 0.02  # of the largest: a channel that is quiet in these photos may not be in others
 # Without VNNI, a processor adds two products in 16 bits, which full 8-bit kernels would overflow.
 KERNEL_LIMIT, DEPTHWISE_KERNEL_LIMIT = 63, 127

@@ -46,7 +46,7 @@ def merge_tiles(tiles: Sequence[Transform], found: Sequence[Candidates]) -> Cand
     )
     cut_sides = np.concatenate(list(map(_cut_sides, windows, found)))
     tile_of = np.repeat(np.arange(len(tiles)), [len(each.scores) for each in found])
-    is_piece = cut_sides.any(axis=1)
+    is_piece = np.any(cut_sides, axis=1)
     pieces = boxes.take(is_piece)
     groups = _connected(len(pieces.scores), _continuations(pieces, tile_of[is_piece], windows))
     return concatenated([boxes.take(~is_piece), _joined(pieces, cut_sides[is_piece], groups)])
