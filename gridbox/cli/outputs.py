@@ -15,6 +15,7 @@ from gridbox.model.media.images import SUFFIXES
 from gridbox.train.data.formats.coco_writers import CocoWriter
 from gridbox.train.data.formats.writers import WRITERS
 from gridbox.train.data.formats.writing import Result, Writer
+from gridbox.train.data.names import link_to
 from gridbox.train.learning.interrupts import stop_requests
 
 from .inputs import Input
@@ -74,7 +75,7 @@ class Outputs:
                     nonlocal added
                     added = True
                     for writer in writers:
-                        writer.add(result, item.name, self._link(item.path))
+                        writer.add(result, item.name, link_to(item.path, self.folder))
 
                 yield add
             if added:
@@ -133,13 +134,6 @@ class Outputs:
                     self.ledger.add(name, draft, format, self.labels)
         for draft, name in moves:  # only renames are left, which a full disk cannot stop
             draft.replace(self.folder / name)
-
-    def _link(self, image: Path) -> str:
-        """Return the image's path as seen from the label file."""
-        path = os.path.realpath(image)
-        with suppress(ValueError):  # on Windows, there is none to another drive
-            path = os.path.relpath(path, self.folder.resolve())
-        return Path(path).as_posix()
 
 
 def _is_picture(name: Path) -> bool:

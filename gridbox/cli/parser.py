@@ -19,11 +19,16 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(
-        name: str, summary: str, *, model: bool = False, data: bool = False
+        name: str, summary: str, *, model: bool = False, data: bool = False, several: bool = False
     ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
         if data:
-            sub.add_argument("data", metavar="DATA", help="a dataset: a folder, a label file or a zip")
+            sub.add_argument(
+                "data",
+                nargs="+" if several else None,
+                metavar="DATA",
+                help="a dataset: a folder, a label file or a zip",
+            )
             sub.add_argument(
                 "--images", metavar="DIR", help="the images' folder, if it lies apart from the labels"
             )
@@ -60,7 +65,8 @@ def build_parser() -> argparse.ArgumentParser:
         "--sheet", metavar="FILE", help="where to write the contact sheet (default: a temporary file)"
     )
 
-    _add_training_options(command("train", "train a model, and write it with its report", data=True))
+    train = command("train", "train a model, and write it with its report", data=True, several=True)
+    _add_training_options(train)
 
     evaluate = command("eval", "score a model with COCO metrics", model=True, data=True)
     evaluate.add_argument(
@@ -102,7 +108,7 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
         "--val", metavar="DATA", help="validation data (default: DATA's own, or a tenth of it)"
     )
     train.add_argument("--base", metavar="M", help=f"start from {MODEL_HELP}")
-    train.add_argument("--seconds", type=float, metavar="N", help="time for the whole command")
+    train.add_argument("--seconds", type=float, metavar="N", help="time for the whole command, but for drafting")
     train.add_argument("--overwrite", action="store_true", help="replace a model that is already in --out")
     train.add_argument("--seed", type=int, metavar="N")
     train.add_argument(

@@ -12,14 +12,19 @@ from .photos import Dataset, Photo
 
 def without_damaged(dataset: Dataset) -> Dataset:
     """Return the dataset without the photos that cannot be decoded, which its notes then count."""
-    verdicts = map_ahead(_is_sound, dataset.photos, thread_count())
-    is_sound = dict(zip(dataset.photos, verdicts, strict=True))
+    photos = dataset.photos + dataset.unlabelled
+    is_sound = dict(zip(photos, map_ahead(_is_sound, photos, thread_count()), strict=True))
     notes = Counter(dataset.notes)
-    if damaged := [photo for photo in dataset.photos if not is_sound[photo]]:
+    if damaged := [photo for photo in photos if not is_sound[photo]]:
         notes[f"images with damaged pixels (such as {damaged[0].path.name}), left out"] = len(damaged)
-    if len(damaged) == len(dataset.photos) > 0:
+    if len(damaged) == len(photos) > 0:
         raise ValueError(f"{damaged[0].path}: this image is damaged, and so is every other")
-    return replace(dataset, photos=[photo for photo in dataset.photos if is_sound[photo]], notes=notes)
+    return replace(
+        dataset,
+        photos=[photo for photo in dataset.photos if is_sound[photo]],
+        unlabelled=[photo for photo in dataset.unlabelled if is_sound[photo]],
+        notes=notes,
+    )
 
 
 def _is_sound(photo: Photo) -> bool:

@@ -2,17 +2,21 @@
 
 import math
 from collections import Counter
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 
+from gridbox.model.files import replacing
 from gridbox.model.media.drawing import draw_boxes
 from gridbox.model.media.images import load_reduced
 
 from .photos import Dataset, Photo, box_sizes, count_labels
 
 SHEET_COLUMNS, SHEET_ROWS, SHEET_CELL = 5, 4, 360
+SHEET_MARK = b"Gridbox contact sheet"
 QUANTILES = {"smallest": 0, "10%": 0.1, "median": 0.5, "90%": 0.9, "largest": 1}
 
 
@@ -34,18 +38,29 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 
 def contact_sheet(dataset: Dataset) -> Image.Image:
-    """Draw the boxes on photos from all through the dataset."""
+    """Draw the boxes on photos from all through the dataset. Ignored boxes are thin and grey."""
     count = min(len(dataset.photos), SHEET_COLUMNS * SHEET_ROWS)
     rows = (count - 1) // SHEET_COLUMNS + 1
     sheet = Image.new("RGB", (min(count, SHEET_COLUMNS) * SHEET_CELL, rows * SHEET_CELL), "#222")
     for place, index in enumerate(np.linspace(0, len(dataset.photos) - 1, count).astype(int)):
         photo = dataset.photos[index]
         image = thumbnail(photo, SHEET_CELL - 8)
-        draw_boxes(image, (photo.boxes * image.width / photo.width).tolist(), photo.labels)
+        boxes = photo.boxes * image.width / photo.width
+        for box in boxes[photo.ignored].tolist():
+            ImageDraw.Draw(image).rectangle(box, outline="#bbb")
+        draw_boxes(image, boxes[~photo.ignored].tolist(), list(compress(photo.labels, ~photo.ignored)))
         row, column = divmod(place, SHEET_COLUMNS)
         margins = (SHEET_CELL - image.width) // 2, (SHEET_CELL - image.height) // 2
         sheet.paste(image, (column * SHEET_CELL + margins[0], row * SHEET_CELL + margins[1]))
     return sheet
+
+
+def write_contact_sheet(dataset: Dataset, path: Path) -> None:
+    """Write the sheet, in place of no other file than an earlier one."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = SHEET_MARK.decode()
+    with replacing(path, SHEET_MARK) as draft:
+        contact_sheet(dataset).save(draft, exif=exif)
 
 
 def thumbnail(photo: Photo, side: int) -> Image.Image:

@@ -109,14 +109,14 @@ class Splitter:
         self.lists = {file: split for file, split in self.lists.items() if file in used}
         self.lists_training = "train" in self.listed.values()
 
-    def split(self, image: Path, record: Record) -> str | None:
+    def split(self, image: Path, record: Record | None = None) -> str | None:
         if image in self.listed:
             return self.listed[image]
         by_project, by_image_folder = self.of_folder(os.path.dirname(image))
         if by_project:
             return by_project
-        by_label_folder = self.of_folder(os.path.dirname(record.file))[1]
-        split = split_of((record.subset,)) or by_label_folder or by_image_folder
+        by_labels = record and (split_of((record.subset,)) or self.of_folder(os.path.dirname(record.file))[1])
+        split = by_labels or by_image_folder
         return UNLISTED if self.lists_training and split in (None, "train") else split
 
     def _of_folder(self, path: str) -> tuple[str | None, str | None]:

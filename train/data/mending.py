@@ -12,6 +12,7 @@ from .orientation import Frame, has_shape_of
 from .photos import Photo
 
 MAX_BOXES = 10_000  # in one image
+BACKGROUND = "images with no boxes, used as background"
 
 
 def mend(record: Record, image: Path, header: Header, frame: Frame | None, notes: Notes) -> Photo | None:
@@ -45,11 +46,13 @@ def mend(record: Record, image: Path, header: Header, frame: Frame | None, notes
     objects = [box for box, keep in zip(objects, kept, strict=True) if keep]
     notes.count("boxes with no area, dropped", len(boxes) - len(objects))
     notes.count("points and lines, skipped", record.points_and_lines)
-    notes.count("images with no boxes, used as background", not objects)
-    ignored = [box.ignored for box in objects]
-    notes.count("difficult or crowd boxes, neither misses nor false alarms", sum(ignored))
+    notes.count(BACKGROUND, not objects)
+    ignored = np.array([box.ignored for box in objects], dtype=bool)
+    notes.count("difficult or crowd boxes, neither misses nor false alarms", int(ignored.sum()))
     labels = tuple(box.label for box in objects)
-    return Photo(image, header.width, header.height, clipped[kept], labels, np.array(ignored, dtype=bool))
+    return Photo(
+        image, header.width, header.height, clipped[kept], labels, ignored, None, record.model_labelled
+    )
 
 
 def _rows(mask: np.ndarray) -> int:

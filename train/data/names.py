@@ -1,7 +1,9 @@
 """How the names of images and folders compare, whichever system or labelling tool wrote them."""
 
+import os
 import re
 import unicodedata
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +43,14 @@ def is_image(path: Path) -> bool:
 def path_parts(path: str) -> list[str]:
     """Split a path from any system."""
     return [part for part in path.strip().replace("\\", "/").split("/") if part not in ("", ".", "..")]
+
+
+def link_to(image: Path, folder: Path) -> str:
+    """Return the image's path as a label file in `folder` states it."""
+    path = os.path.realpath(image)
+    with suppress(ValueError):  # on Windows, there is none to another drive
+        path = os.path.relpath(path, folder.resolve())
+    return Path(path).as_posix()
 
 
 def parse_name(text: str) -> Name:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +29,16 @@ class Photo:
     labels: tuple[str, ...]
     ignored: np.ndarray  # (N,) difficult or crowd: neither a miss nor a false alarm
     split: str | None = None
+    model_labelled: bool = False  # good to train on, but never the truth to score against
+
+    @classmethod
+    def without_boxes(cls, path: Path, width: int, height: int, split: str | None = None) -> "Photo":
+        return cls(path, width, height, np.zeros((0, 4)), (), np.zeros(0, bool), split)
 
     @cached_property
     def digest(self) -> str:
         """A hash of the image file's content."""
-        with open(self.path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(self.path)
 
     @property
     def normalized_boxes(self) -> np.ndarray:
@@ -50,6 +55,7 @@ class Dataset:
     label_ids: dict[str, int] = field(default_factory=dict)  # where the format has ids
     format: str = ""
     notes: Counter[str] = field(default_factory=Counter)  # what was mended or left out, how often
+    unlabelled: list[Photo] = field(default_factory=list)  # only if they were asked for
 
     def split(self, name: str | None) -> list[Photo]:
         return [photo for photo in self.photos if photo.split == name]
@@ -58,7 +64,15 @@ class Dataset:
         """Return a line on what was read, then a line for each kind of thing that was mended."""
         boxes = sum(len(photo.boxes) for photo in self.photos)
         read = f"{self.format}: {len(self.photos)} images, {boxes} boxes, {len(self.labels)} labels"
+        if self.unlabelled:
+            waiting = f"{len(self.unlabelled)} images without labels"
+            read = f"{read}, and {waiting}" if self.photos else waiting
         return [read, *(f"  {note}: {count}" for note, count in self.notes.items())]
+
+
+def file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def box_sizes(boxes: np.ndarray) -> np.ndarray:
@@ -68,6 +82,11 @@ def box_sizes(boxes: np.ndarray) -> np.ndarray:
 
 def count_labels(photos: Iterable[Photo]) -> Counter[str]:
     return Counter(label for photo in photos for label in photo.labels)
+
+
+def count_objects(photos: Iterable[Photo]) -> Counter[str]:
+    """Count each label's boxes, without the ignored ones."""
+    return Counter(label for photo in photos for label in compress(photo.labels, ~photo.ignored))
 
 
 def split_name(name: str) -> str | None:

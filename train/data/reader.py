@@ -4,7 +4,7 @@ import atexit
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from gridbox.model.config import MAX_LABEL_LENGTH, MAX_LABELS
 from gridbox.model.media.images import visible_files
 
 from .archive import unpack
+from .earlier_drafts import without_earlier_drafts
 from .finder import ImageFinder
 from .formats.records import ANY_LABEL, Record
 from .formats.yolo import Project, in_labels_folder
@@ -24,17 +25,22 @@ from .matches import Match
 from .names import is_image, plain
 from .notes import Notes
 from .photos import UNLISTED, Dataset, Photo, count_labels
-from .sources import FORMATS, choose_labels
+from .sources import FORMATS, choose_labels, read_headers
 
 PROJECT_SUFFIXES = (".yaml", ".yml", ".data", ".names")
 
 
 def read_dataset(
-    data: str | os.PathLike[str], images: str | os.PathLike[str] | None = None, *, confined: bool = False
+    data: str | os.PathLike[str],
+    images: str | os.PathLike[str] | None = None,
+    *,
+    confined: bool = False,
+    unlabelled: bool = False,
 ) -> Dataset:
     """Read a folder, a label file or a zip. `images` is their folder, if they lie somewhere else.
 
-    A `confined` dataset, which a zip always is, can refer to no file outside itself.
+    A `confined` dataset, which a zip always is, can refer to no file outside itself. With `unlabelled`,
+    images that have no labels are returned too, in the list of that name, and may be all that there is.
     """
     for path in (data, images):
         if path is not None and not Path(path).expanduser().exists():
@@ -47,7 +53,8 @@ def read_dataset(
         source, confined = folder, True
 
     root = source if source.is_dir() else source.parent
-    files = visible_files(root)
+    notes = Notes()
+    files = without_earlier_drafts(visible_files(root), notes) if unlabelled else visible_files(root)
     is_project = source.suffix.lower() in PROJECT_SUFFIXES
     is_whole_folder = source.is_dir() or is_project
     label_files = files if is_whole_folder else [source]
@@ -65,19 +72,30 @@ def read_dataset(
     finder = ImageFinder(pictures, roots, confined, copies)
     splitter = Splitter(root, label_files, named_splits, finder)
 
-    notes = Notes()
     label_files = [file for file in label_files + outside if file not in splitter.lists]
     matches = _match(read_label_files(label_files, projects, notes), finder, notes)
-    if is_whole_folder:
-        unlabelled = set(finder.images) - {match.image for match in matches}
-        notes.count("images with no label file or entry, left out", len(unlabelled))
-    if chosen := choose_labels(matches, root, notes):
-        return _assemble(chosen, splitter, notes)
+    unmatched = sorted(set(finder.images) - {match.image for match in matches})
+    waiting = []
+    if unlabelled and (is_whole_folder or images):
+        own = [image for image in unmatched if matches or images or image.is_relative_to(root)]
+        waiting = [
+            Photo.without_boxes(image, width, height, splitter.split(image))
+            for image, (width, height, _) in read_headers(own, notes, may_all_fail=bool(matches)).items()
+        ]
+    elif is_whole_folder:
+        notes.count("images with no label file or entry, left out", len(unmatched))
+    if (chosen := choose_labels(matches, root, notes)) or waiting:
+        return replace(_assemble(chosen, splitter, notes), unlabelled=waiting)
     reasons = "".join(f"; {note}: {count}" for note, count in notes.tally().items())
-    raise ValueError(
+    if unlabelled:
+        raise ValueError(f"{data}: found no photos{reasons}. Give the folder that holds them")
+    error = ValueError(
         f"{data}: found no labels{reasons}. Give the folder that holds images and labels, in one of "
         f"these formats: {', '.join(FORMATS)}"
     )
+    if unmatched:
+        error.add_note("To train without labels, name the things to find: gridbox train --labels kettle,mug")
+    raise error
 
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
@@ -121,12 +139,7 @@ def _assemble(chosen: dict[Photo, Record], splitter: Splitter, notes: Notes) -> 
     ids: dict[str, int] = {}
     for table in {id(record.label_ids): record.label_ids for record in records}.values():  # often shared
         ids = table | ids
-    labels = sorted(count_labels(chosen).keys() - {ANY_LABEL}, key=lambda label: (ids.get(label, 0), label))
-    if len(labels) > MAX_LABELS or any(len(label) > MAX_LABEL_LENGTH for label in labels):
-        raise ValueError(
-            f"the data has {len(labels)} labels, the longest of {max(map(len, labels))} letters; "
-            f"the limits are {MAX_LABELS} labels and {MAX_LABEL_LENGTH} letters"
-        )
+    labels = sorted(checked_labels(chosen), key=lambda label: ids.get(label, 0))
     photos = [
         replace(_with_regions_ignored(photo, labels), split=splitter.split(photo.path, record))
         for photo, record in chosen.items()
@@ -139,6 +152,17 @@ def _assemble(chosen: dict[Photo, Record], splitter: Splitter, notes: Notes) -> 
     formats = " and ".join(sorted({record.format for record in records}, key=FORMATS.index))
     label_ids = {label: ids[label] for label in labels if label in ids}
     return Dataset(photos, labels, label_ids, formats, notes.tally())
+
+
+def checked_labels(photos: Iterable[Photo]) -> list[str]:
+    """Return the photos' labels in order, or say that a model cannot hold them."""
+    labels = sorted(count_labels(photos).keys() - {ANY_LABEL})
+    if len(labels) > MAX_LABELS or any(len(label) > MAX_LABEL_LENGTH for label in labels):
+        raise ValueError(
+            f"the data has {len(labels)} labels, the longest of {max(map(len, labels))} letters; "
+            f"the limits are {MAX_LABELS} labels and {MAX_LABEL_LENGTH} letters"
+        )
+    return labels
 
 
 def _with_regions_ignored(photo: Photo, labels: Sequence[str]) -> Photo:

@@ -27,7 +27,7 @@ def choose_labels(matches: Sequence[Match], root: Path, notes: Notes) -> dict[Ph
     by_image: dict[Path, list[Match]] = defaultdict(list)
     for match in sorted(matches, key=_rank, reverse=True):
         by_image[match.image].append(match)
-    headers = _read_headers(sorted(by_image, key=lambda image: image.parts), notes)
+    headers = read_headers(sorted(by_image, key=lambda image: image.parts), notes)
     frames = find_frames({match.record: headers[match.image] for match in matches if match.image in headers})
 
     chosen = {}
@@ -73,7 +73,7 @@ def _are_two_images(first: Match, second: Match) -> bool:
     return same_file and names_differ and _rank(first) == _rank(second) and not first.exact
 
 
-def _read_headers(images: Sequence[Path], notes: Notes) -> dict[Path, Header]:
+def read_headers(images: Sequence[Path], notes: Notes, may_all_fail: bool = False) -> dict[Path, Header]:
     headers, errors = {}, []
     for image in images:
         try:
@@ -81,7 +81,7 @@ def _read_headers(images: Sequence[Path], notes: Notes) -> dict[Path, Header]:
         except (ValueError, OSError) as error:
             notes.name("images that cannot be read, left out", image.name)
             errors.append(error)
-    if errors and not headers:
+    if errors and not headers and not may_all_fail:
         raise errors[0]
     return headers
 

@@ -15,7 +15,7 @@ from gridbox.model.inference.pipeline import Pipeline
 from gridbox.model.media.drawing import draw_boxes, label_color
 
 from ..data.inspection import thumbnail
-from ..data.photos import Dataset, Photo, count_labels
+from ..data.photos import Dataset, Photo, count_labels, count_objects
 from .metrics import Scores
 
 REPORT_FILES = ("report.html", "report.json")
@@ -35,10 +35,11 @@ def report_files(
     losses: Sequence[float],
     facts: dict[str, Any],
 ) -> dict[str, bytes]:
-    counts = count_labels(train)
+    counts = count_objects(train)
     facts = facts | {
         "steps": len(losses),
         "training_images": len(train),
+        "model_labelled_images": sum(photo.model_labelled for photo in train),
         "training_boxes": {label: counts[label] for label in model.labels},
         "validation": scores.to_dict() if scores else None,
         "advice": advice(train, held, scores),
@@ -60,7 +61,7 @@ def report_files(
 
 def advice(train: Sequence[Photo], held: Sequence[Photo], scores: Scores | None) -> list[str]:
     """Say plainly what would help most."""
-    counts, lines = count_labels(train), []
+    counts, lines = count_objects(train), []
     for label, count in counts.items():
         if count < FEW_EXAMPLES:
             lines.append(
@@ -68,7 +69,12 @@ def advice(train: Sequence[Photo], held: Sequence[Photo], scores: Scores | None)
             )
     for label in count_labels(held).keys() - counts.keys():
         lines.append(f"“{label}” is only in the validation images, so the model cannot know it.")
-    if scores is None:
+    if scores is None and any(photo.model_labelled for photo in train):
+        lines.append(
+            "The model is not scored, since a score against model-labelled drafts says nothing of accuracy. "
+            "Label some other photos, and give them to “gridbox eval”."
+        )
+    elif scores is None:
         lines.append("The model is not scored. That takes validation images, or ten images to pick one from.")
     elif len(held) < FEW_VALIDATION_PHOTOS:
         lines.append(

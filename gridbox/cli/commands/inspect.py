@@ -5,16 +5,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import ExifTags, Image
-
-from gridbox.model.files import replacing
 from gridbox.train.data.damage import without_damaged
-from gridbox.train.data.inspection import contact_sheet, describe
+from gridbox.train.data.inspection import describe, write_contact_sheet
 from gridbox.train.data.reader import read_dataset
 
 from ..tables import print_table
-
-SHEET_MARK = "Gridbox contact sheet"
 
 
 def run(data: str, images: str | None, sheet: str | None, **output: bool) -> None:
@@ -28,8 +23,5 @@ def run(data: str, images: str | None, sheet: str | None, **output: bool) -> Non
             print_table(title.replace("_sizes", " sizes, in pixels"), facts[title])
     if sheet or not output["json"]:
         path = Path(sheet) if sheet else Path(tempfile.mkdtemp(prefix="gridbox-"), "contact-sheet.jpg")
-        exif = Image.Exif()
-        exif[ExifTags.Base.Software] = SHEET_MARK
-        with replacing(path, SHEET_MARK.encode()) as draft:
-            contact_sheet(dataset).save(draft, exif=exif)
+        write_contact_sheet(dataset, path)
         print(f"Contact sheet: {path}", file=sys.stderr)

@@ -28,16 +28,13 @@ def read_coco(path: Path, data: dict[str, Any]) -> list[Record]:
     ids = {name: int(key) for key, name in names.items() if key.lstrip("-").isdigit()}
     info = data.get("info")
     from_label_studio = isinstance(info, dict) and info.get("contributor") == "Label Studio"
-    if annotations:
-        model_labelled = all(item.get("score") is not None for item in annotations)
-    else:  # Gridbox 0.2 left `info` empty
-        model_labelled = info == DRAFT_INFO or (info == {} and path.name == "coco.json")
+    drafted = _model_labelled_images(path, data)
 
     records = {}
     for image in data["images"]:
         size = size_of(image.get("width"), image.get("height"))
         record = records[str(image["id"])] = Record("COCO", path, [image_name(image)], [], size, ids)
-        record.model_labelled, record.upright = model_labelled, from_label_studio
+        record.model_labelled, record.upright = str(image["id"]) in drafted, from_label_studio
     if len(records) < len(data["images"]):
         raise ValueError("two images have the same id, so their boxes cannot be told apart")
 
@@ -59,6 +56,19 @@ def read_coco(path: Path, data: dict[str, Any]) -> list[Record]:
                 box = box._replace(xyxy=fractions, normalized=True)
             record.boxes.append(box)
     return list(records.values())
+
+
+def _model_labelled_images(path: Path, data: dict[str, Any]) -> set[str]:
+    """Return their ids. In our own drafts, one corrected image does not make the others people's work."""
+    info, annotations = data.get("info"), data["annotations"]
+    images = {str(image["id"]) for image in data["images"]}
+    if not annotations:  # Gridbox 0.2 left `info` empty
+        return images if info == DRAFT_INFO or (info == {} and path.name == "coco.json") else set()
+    scored = {str(item.get("image_id")) for item in annotations if item.get("score") is not None}
+    unscored = {str(item.get("image_id")) for item in annotations if item.get("score") is None}
+    if scored and info == DRAFT_INFO:
+        return images - (unscored - scored)
+    return set() if unscored else images
 
 
 def image_name(image: dict[str, Any]) -> str:

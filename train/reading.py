@@ -1,0 +1,72 @@
+"""From what `fit` is given to the photos that it trains and validates on."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gridbox.model.choices import OBJECT
+
+from .data.damage import without_damaged
+from .data.mending import BACKGROUND
+from .data.merging import each_with_validation, merged
+from .data.photos import Dataset, Photo
+from .data.reader import read_dataset
+from .data.splits import photos_to_draft, training_photos
+from .labelling.drafts_file import with_corrections
+
+PathLike = str | os.PathLike[str]
+Source = PathLike | Dataset
+
+
+class Data(NamedTuple):
+    dataset: Dataset
+    train: list[Photo]
+    held: list[Photo]  # for validation
+
+    def as_one_class(self) -> "Data":
+        train = [photo.as_one_class(OBJECT) for photo in self.train]
+        return Data(replace(self.dataset, labels=[OBJECT]), train, self.held)
+
+
+def read_data(
+    data: Source | Sequence[Source],
+    val: PathLike | None,
+    images: PathLike | None,
+    seed: int,
+    drafts_folder: Path | None = None,
+) -> Data:
+    """Read, merge and split. With a `drafts_folder`, the dataset's `unlabelled` are the photos to draft.
+
+    Damaged photos go first, so that removing one later changes neither the split nor the run.
+    """
+    sources = [data] if isinstance(data, str | os.PathLike | Dataset) else list(data)
+    if not sources:
+        raise ValueError("give at least one dataset")
+    datasets = [without_damaged(_read(source, images, drafts_folder is not None)) for source in sources]
+    dataset = merged(datasets if val else each_with_validation(datasets, seed))
+    if drafts_folder:
+        dataset = with_corrections(dataset, drafts_folder)
+    validation = without_damaged(read_dataset(val, images)) if val else None
+    train, held = training_photos(dataset, validation, seed)
+    dataset.unlabelled = photos_to_draft(dataset, held)
+    if validation:
+        dataset.notes.update({f"in the validation data, {note}": n for note, n in validation.notes.items()})
+    return Data(dataset, train, held)
+
+
+def _read(source: Source, images: PathLike | None, unlabelled: bool) -> Dataset:
+    dataset = source if isinstance(source, Dataset) else read_dataset(source, images, unlabelled=unlabelled)
+    return _with_blanks_unlabelled(dataset) if unlabelled else replace(dataset, unlabelled=[])
+
+
+def _with_blanks_unlabelled(dataset: Dataset) -> Dataset:
+    """A labelling tool exports a project that is barely begun with an empty entry for every other photo."""
+    blank = [photo for photo in dataset.photos if not photo.labels]
+    if dataset.unlabelled or 2 * len(blank) <= len(dataset.photos):
+        return dataset
+    notes = dataset.notes.copy()
+    notes["images with no boxes, taken as not yet labelled since they are most"] = len(blank)
+    del notes[BACKGROUND]
+    return replace(dataset, photos=[p for p in dataset.photos if p.labels], unlabelled=blank, notes=notes)
