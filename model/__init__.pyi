@@ -1,6 +1,8 @@
 from .config import Config as Config
 from .detector import Detector as Detector
+from .inference.cells import Cells as Cells
 from .inference.detections import Detections as Detections
+from .labels import parse_labels as parse_labels
 from .media.images import load_image as load_image
 from .network.boxes import convert_boxes as convert_boxes
 from .network.boxes import grid_anchors as grid_anchors
@@ -9,4 +11,5 @@ from .network.boxes import to_pixels as to_pixels
 from .network.codecs import SSD_STD as SSD_STD
 from .network.codecs import BoxCodec as BoxCodec
 from .network.export import export_onnx as export_onnx
+from .open_vocabulary import OpenVocabulary as OpenVocabulary
 from .predictor import Predictor as Predictor

@@ -32,9 +32,9 @@ def fingerprint(arrays: Mapping[str, np.ndarray], *settings: object) -> str:
     return digest.hexdigest()[:32]
 
 
-def write_entry(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content + _checksum(path, content))
+def write_entry(path: Path, content: bytes | memoryview) -> None:
+    with replacing(path) as draft, open(draft, "wb") as file:
+        file.writelines([content, _checksum(path, content)])
 
 
 def read_entry(path: Path) -> memoryview | None:
@@ -55,6 +55,12 @@ def entries(folder: Path) -> Iterator[Entry]:
             if _OUR_NAME.fullmatch(file.name):
                 with suppress(FileNotFoundError):  # another run may evict it meanwhile
                     yield Entry(file.stat().st_mtime, file.stat().st_size, file.path)
+
+
+def keep_latest(folder: Path, count: int) -> None:
+    """Remove all but the `count` entries that were used last."""
+    for old in sorted(entries(folder))[:-count]:
+        os.unlink(old.path)
 
 
 def _checksum(path: Path, content: bytes | memoryview) -> bytes:

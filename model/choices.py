@@ -9,5 +9,7 @@ OBJECT = "object"  # the label of a thing that has no name of its own
 
 DEFAULT_MODEL = "gridbox-fast"
 BUNDLED_MODELS = (DEFAULT_MODEL, "gridbox-accurate")
+OPEN_MODEL, OPEN_TRUNK = "gridbox-open", "owlvit"  # it finds things by name, and is downloaded
+NAMED_MODELS = (*BUNDLED_MODELS, OPEN_MODEL)
 DEFAULT_OVERLAP = 0.5
 DEFAULT_TILE = 640

@@ -54,9 +54,21 @@ class CompiledNetwork:
         self._watch: WeightWatch | None = None
         self._graph: Graph | None = None
         self._backends: dict[tuple[Calibration | None, int], Backend] = {}
+        self._shortcut: Callable[[int], Backend] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledNetwork, ()  # a copy of the network compiles its own
+
+    def use_while_unchanged(self, network: Network, make_backend: Callable[[int], Backend]) -> None:
+        """Take backends from `make_backend(streams)`, without tracing, while the network stays as it is."""
+        with self._lock:
+            self._drop_if_stale(network)
+            self._shortcut = make_backend if self._watch else None
+
+    def has_shortcut(self, network: Network) -> bool:
+        with self._lock:
+            self._drop_if_stale(network)
+            return self._shortcut is not None
 
     def graph(self, network: Network) -> Graph:
         with self._lock:
@@ -73,13 +85,15 @@ class CompiledNetwork:
         with self._lock:
             self._drop_if_stale(network)
             if (calibration, streams) not in self._backends:
-                self._backends[calibration, streams] = fastest_backend(
-                    Decoded(network), calibrated_graph, streams
+                self._backends[calibration, streams] = (
+                    self._shortcut(streams)
+                    if self._shortcut and not calibration
+                    else fastest_backend(Decoded(network, narrow=False), calibrated_graph, streams)
                 )
             return self._backends[calibration, streams]
 
     def _drop_if_stale(self, network: Network) -> None:
         made_for = (network.config.signature, network.device)
         if made_for != self._made_for or (self._watch and self._watch.changed()):
-            self._made_for, self._graph, self._backends = made_for, None, {}
+            self._made_for, self._graph, self._backends, self._shortcut = made_for, None, {}, None
             self._watch = WeightWatch(network) if network.device.type == "cpu" else None

@@ -50,11 +50,13 @@ class Config(Section):
     format_version: Literal[3] = 3
     labels: tuple[Label, ...] = Field(default=(OBJECT,), min_length=1, max_length=MAX_LABELS)
     label_ids: dict[Label, int] = {}  # the training data's own ids, for COCO and YOLO output
+    narrowed_from: tuple[Label, ...] = Field(default=(), max_length=MAX_LABELS)  # see `head_labels`
     trunk: str = Field(default="mobilenetv3", pattern=r"^[\w.-]+$")
     neck_width: int = Field(default=96, ge=0, le=512)  # 0 leaves the neck out
     neck_context: bool = False  # a half-size level, for a trunk that has none
     fine_grid: bool = False  # twice the cells along each side
     box_voting: bool = False  # each cell's box is averaged with its neighbours' that agree
+    text_head: bool = False  # label weights are the embeddings of names, and each label is a sigmoid
     preprocessing: Preprocessing = Preprocessing()
     encoding: BoxEncoding = BoxEncoding()
     threshold: float = Field(default=0.3, ge=0, le=1)
@@ -64,17 +66,29 @@ class Config(Section):
     def _check(self) -> Self:
         if len(set(self.labels)) < len(self.labels):
             raise ValueError("labels must differ from each other")
+        if not set(self.labels) <= set(self.head_labels):
+            raise ValueError("each label must be one of narrowed_from")
         if self.fine_grid and not self.neck_width:
             raise ValueError("the fine grid is made by the neck, and this model has none")
         return self
 
     @property
+    def head_labels(self) -> tuple[str, ...]:
+        """The label of each channel of the head. A narrowed model keeps them all, for their softmax."""
+        return self.narrowed_from or self.labels
+
+    @property
+    def label_channels(self) -> list[int]:
+        """The head's channel for each of `labels`."""
+        channels = {label: channel for channel, label in enumerate(self.head_labels)}
+        return [channels[label] for label in self.labels]
+
+    @property
     def signature(self) -> str:
         """A hash of all that shapes the graph. Names, the threshold and scores can be edited without it."""
-        shape = self.model_dump(
-            exclude={"format_version", "labels", "label_ids", "threshold", "metrics"}, exclude_defaults=True
-        )
-        return hashlib.sha256(json.dumps([shape, len(self.labels)], sort_keys=True).encode()).hexdigest()
+        editable = {"format_version", "labels", "label_ids", "narrowed_from", "threshold", "metrics"}
+        shape = [self.model_dump(exclude=editable, exclude_defaults=True), len(self.head_labels)]
+        return hashlib.sha256(json.dumps(shape, sort_keys=True).encode()).hexdigest()
 
 
 def read_config(path: Path) -> Config:

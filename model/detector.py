@@ -1,6 +1,7 @@
 """The Detector: a network in PyTorch that can detect, and be saved, loaded and shared."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,20 +9,25 @@ import safetensors.numpy
 import torch
 from huggingface_hub import PyTorchModelHubMixin
 
+from .choices import OPEN_MODEL
 from .compiling import CompiledNetwork
 from .config import Config, read_config
 from .files import locked
 from .inference.backends import Backend, CompileError
 from .inference.graph import Graph
 from .inference.pipeline import Pipeline
+from .labels import Names, narrowed
 from .network.devices import choose_device
 from .network.network import Network
+from .network.open_network import open_network
 from .network.trunks import Trunk, build_trunk
 from .network.weights import load_weights, weight_arrays
+from .open_vocabulary import OpenVocabulary
 from .store import folder as storage
 from .store import hub
 from .store.card import model_card
 from .store.locate import DownloadOptions, Name, locate, one_name
+from .vocabulary import open_config
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +38,10 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
     def __init__(self, config: Config, trunk: Trunk | None = None) -> None:
         super().__init__(config, trunk)
         self.calibration: storage.Calibration | None = None
+        self.open_vocabulary: OpenVocabulary | None = None
         self._compiled = CompiledNetwork()
 
-    def backend(self, streams: int = 1) -> Backend:
+    def head_backend(self, streams: int) -> Backend:
         return self._compiled.backend(self, self.calibration, streams)
 
     def graph(self) -> Graph:
@@ -51,22 +58,28 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
         name: Name | None = None,
         *,
         pretrained_model_name_or_path: Name | None = None,
+        labels: Names | None = None,
         subfolder: str | None = None,
         device: str | torch.device | None = None,
         map_location: str | torch.device | None = None,
         strict: bool = True,
         **hub_options: Any,
     ) -> Self:
-        """Load a bundled model by name, a model folder, or a Hub id.
+        """Load a model by its name, its folder or its Hub id. For `labels`, see `with_labels`.
 
         `hub_options` are those of `DownloadOptions`. `map_location` is the mixin's word for `device`.
         Weights must fit exactly whatever `strict` says, since a partly loaded detector is a wrong one.
         """
         target = choose_device(device or map_location)
-        folder = locate(
-            one_name(name, pretrained_model_name_or_path), subfolder, DownloadOptions(**hub_options)
-        )
+        name, options = one_name(name, pretrained_model_name_or_path), DownloadOptions(**hub_options)
+        if name == OPEN_MODEL:
+            config, vocabulary = open_config(labels), OpenVocabulary(options)
+            return cls._named(
+                config, vocabulary, open_network(vocabulary.folder).to(target), is_published=True
+            )
+        folder = locate(name, subfolder, options)
         config = read_config(storage.current(folder, storage.CONFIG))
+        config = config if labels is None else narrowed(config, labels)
         weights, above_trunk = storage.current(folder, storage.WEIGHTS), folder / storage.WEIGHTS_ABOVE_TRUNK
         with torch.random.fork_rng(devices=[]):  # new layers draw weights, which the file then replaces
             if above_trunk.exists() and not weights.exists():
@@ -77,6 +90,39 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
                 load_weights(detector, weights, {})
         detector.calibration = storage.read_calibration(folder)
         return detector.to(target)
+
+    def with_labels(self, labels: Names) -> Self:
+        """Return a detector for these names, which shares this one's weights and compiled network.
+
+        `gridbox-open` takes any names. Every other model, a saved `gridbox-open` too, takes some of its own.
+        """
+        if self.open_vocabulary:
+            config = open_config(labels).replace(threshold=self.config.threshold)
+            return self._named(config, self.open_vocabulary, self, self._compiled.has_shortcut(self))
+        detector = self._sharing(narrowed(self.config, labels), self)
+        detector.head, detector.calibration, detector._compiled = self.head, self.calibration, self._compiled
+        return detector
+
+    @classmethod
+    def _named(cls, config: Config, vocabulary: OpenVocabulary, source: Network, is_published: bool) -> Self:
+        """Give the open model's network the config's names. With Google's weights, it is compiled already."""
+        weights = vocabulary.label_weights(config.labels)
+        detector = cls._sharing(config, source)
+        detector.open_vocabulary, detector.head.cells = vocabulary, source.head.cells
+        detector.head.label.load_state_dict({"weight": torch.from_numpy(weights)[:, :, None, None]})
+        detector.to(source.device)
+        if is_published:
+            backend = partial(vocabulary.backend, weights, detector.threads)
+            detector._compiled.use_while_unchanged(detector, backend)
+        return detector
+
+    @classmethod
+    def _sharing(cls, config: Config, source: Network) -> Self:
+        """Return a detector on another's trunk and neck, whose head is still to be set."""
+        with torch.random.fork_rng(devices=[]):
+            detector = cls(config, source.trunk)
+        detector.neck = source.neck
+        return detector
 
     def save_pretrained(  # type: ignore[override]
         self,

@@ -1,5 +1,6 @@
 """The Predictor: a saved model, ready to detect without PyTorch."""
 
+import copy
 import importlib.util
 import json
 import threading
@@ -8,13 +9,17 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
+from .choices import OPEN_MODEL
 from .config import Config, Preprocessing, read_config
 from .environment import device_name, thread_count
 from .inference.backends import Backend, compile_graph
 from .inference.graph import Graph
 from .inference.pipeline import Pipeline
+from .labels import Names, narrowed
+from .open_vocabulary import OpenVocabulary
 from .store import folder as storage
 from .store.locate import DownloadOptions, Name, locate, one_name
+from .vocabulary import open_config
 
 
 class Predictor(Pipeline):
@@ -22,9 +27,10 @@ class Predictor(Pipeline):
 
     def __init__(self, config: Config, make_backend: Callable[[int], Backend]) -> None:
         self.config = config
+        self.open_vocabulary: OpenVocabulary | None = None
         self._make_backend, self._lock = cache(make_backend), threading.Lock()
 
-    def backend(self, streams: int = 1) -> Backend:
+    def head_backend(self, streams: int) -> Backend:
         with self._lock:
             return self._make_backend(streams)
 
@@ -34,14 +40,47 @@ class Predictor(Pipeline):
         name: Name | None = None,
         *,
         pretrained_model_name_or_path: Name | None = None,
+        labels: Names | None = None,
         subfolder: str | None = None,
         **hub_options: Any,
     ) -> Self:
-        """Load a bundled model by name, a model folder, a Hub id, or a file from `gridbox export`.
+        """Load a model by its name, its folder or its Hub id, or a file from `gridbox export`.
 
+        For `labels`, see `with_labels`.
         A model that carries no graph, or a GRIDBOX_DEVICE other than the CPU, needs PyTorch after all.
         """
         name, options = one_name(name, pretrained_model_name_or_path), DownloadOptions(**hub_options)
+        if name != OPEN_MODEL:
+            predictor = cls._load(name, subfolder, options)
+            return predictor if labels is None else predictor.with_labels(labels)
+        config = open_config(labels)
+        if device_name() in (None, "cpu"):
+            return cls._named(config, OpenVocabulary(options))
+        from .detector import Detector
+
+        detector = Detector.from_pretrained(name, labels=config.labels, **hub_options)
+        return cls(config, detector.head_backend)
+
+    def with_labels(self, labels: Names) -> Self:
+        """Return a predictor for these names, which shares this one's compiled network.
+
+        `gridbox-open` takes any names. Every other model, a saved `gridbox-open` too, takes some of its own.
+        """
+        if self.open_vocabulary:
+            return self._named(open_config(labels), self.open_vocabulary)
+        predictor = copy.copy(self)
+        predictor.config = narrowed(self.config, labels)
+        return predictor
+
+    @classmethod
+    def _named(cls, config: Config, vocabulary: OpenVocabulary) -> Self:
+        weights = vocabulary.label_weights(config.labels)
+        predictor = cls(config, partial(vocabulary.backend, weights, thread_count()))
+        predictor.open_vocabulary = vocabulary
+        return predictor
+
+    @classmethod
+    def _load(cls, name: Name, subfolder: str | None, options: DownloadOptions) -> Self:
         path = Path(name).expanduser()
         if path.suffix.lower() == ".onnx" and not path.is_dir():
             config, graph = _read_export(path)
@@ -57,7 +96,7 @@ class Predictor(Pipeline):
             )
         from .detector import Detector
 
-        return cls(config, Detector.from_pretrained(folder).backend)
+        return cls(config, Detector.from_pretrained(folder).head_backend)
 
 
 def _read_graph(folder: Path, config: Config) -> Graph | None:

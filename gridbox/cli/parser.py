@@ -2,13 +2,20 @@
 
 import argparse
 
-from gridbox.model.choices import BUNDLED_MODELS, DEFAULT_MODEL, DEFAULT_OVERLAP, DEFAULT_TILE, OBJECT
+from gridbox.model.choices import (
+    DEFAULT_MODEL,
+    DEFAULT_OVERLAP,
+    DEFAULT_TILE,
+    NAMED_MODELS,
+    OBJECT,
+    OPEN_MODEL,
+)
 from gridbox.train.data.formats.writers import WRITERS
 from gridbox.train.recipe import CHOICES, RECIPES
 
 from .. import __version__
 
-MODEL_HELP = f"{', '.join(BUNDLED_MODELS)}, a model folder or a Hub id"
+MODEL_HELP = f"{', '.join(NAMED_MODELS)}, a model folder or a Hub id"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -79,6 +86,12 @@ def build_parser() -> argparse.ArgumentParser:
         "--clear", action="store_true", help="empty it"
     )
 
+    for sub in (detect, evaluate, export):
+        sub.add_argument(
+            "--labels",
+            metavar="A,B",
+            help=f"what to find: any names for {OPEN_MODEL}, else some of the model's",
+        )
     for sub in (detect, evaluate):
         sub.add_argument(
             "--tile",

@@ -12,9 +12,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..cache import entries, fingerprint, read_entry, write_entry
+from ..cache import fingerprint, keep_latest, read_entry, write_entry
 from ..environment import bf16_allowed, cache_folder, int8_allowed
-from .graph import PIXELS, Graph
+from .graph import PIXELS, DeferredGraph, Graph
 
 KEPT_COMPILED = 12  # networks in the cache
 COMPILED_VERSION = 1  # part of the cache's key: raise it when quantization.py gives other numbers
@@ -33,7 +33,9 @@ class CompileError(ValueError):
     """The graph cannot be made or run, as with a timm trunk that has an unusual operator."""
 
 
-def compile_graph(graph: Graph, threads: int, streams: int = 1, cached: bool = False) -> Backend:
+def compile_graph(
+    graph: Graph | DeferredGraph, threads: int, streams: int = 1, cached: bool = False
+) -> Backend:
     """Compile for `streams` callers that share the `threads`. `cached` keeps the result on disk."""
     if _has_openvino():
         return OpenVino(graph, threads, streams, cached)
@@ -48,9 +50,9 @@ def cpu_has_bf16() -> bool:
 class OpenVino:
     name = "OpenVINO"
 
-    def __init__(self, graph: Graph, threads: int, streams: int, cached: bool) -> None:
+    def __init__(self, graph: Graph | DeferredGraph, threads: int, streams: int, cached: bool) -> None:
         is_x86 = platform.machine() in ("x86_64", "AMD64")
-        if graph.calibration and int8_allowed() and is_x86:
+        if isinstance(graph, Graph) and graph.calibration and int8_allowed() and is_x86:
             self.precision = "int8"
         else:
             self.precision = "bf16" if bf16_allowed() and cpu_has_bf16() else "float32"
@@ -68,16 +70,16 @@ class OpenVino:
             self.local.request = self.compiled.create_infer_request()
         return list(self.local.request.infer(pixels, share_inputs=True).to_tuple())
 
-    def _compile(self, graph: Graph) -> Any:
+    def _compile(self, graph: Graph | DeferredGraph) -> Any:
         from .quantization import quantized
 
-        model = quantized(graph) if self.precision == "int8" else graph.model()
+        model = quantized(graph) if isinstance(graph, Graph) and self.precision == "int8" else graph.model()
         try:
             return _core().compile_model(_core().read_model(model.SerializeToString()), "CPU", self.options)
         except RuntimeError as error:
             raise CompileError(f"OpenVINO cannot run {graph.name}: {_last_line(error)}") from error
 
-    def _from_cache(self, graph: Graph) -> Any:
+    def _from_cache(self, graph: Graph | DeferredGraph) -> Any:
         machine = [
             _core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
         ]
@@ -89,16 +91,15 @@ class OpenVino:
                 return _core().import_model(io.BytesIO(stored), "CPU", self.options)
         compiled = self._compile(graph)
         with suppress(OSError):  # a cache that cannot be written costs half a second, and nothing else
-            write_entry(path, compiled.export_model().getvalue())
-            for old in sorted(entries(path.parent))[:-KEPT_COMPILED]:
-                os.unlink(old.path)
+            write_entry(path, compiled.export_model().getbuffer())
+            keep_latest(path.parent, KEPT_COMPILED)
         return compiled
 
 
 class OnnxRuntime:
     name, precision = "ONNX Runtime", "float32"
 
-    def __init__(self, graph: Graph, threads: int) -> None:
+    def __init__(self, graph: Graph | DeferredGraph, threads: int) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its only switch, read as it loads
         import onnxruntime
 
@@ -112,6 +113,18 @@ class OnnxRuntime:
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         return self.session.run(None, {PIXELS: pixels})
+
+
+class Narrowed:
+    """A backend that gives the scores of only some of another's labels."""
+
+    def __init__(self, backend: Backend, channels: list[int]) -> None:
+        self.backend, self.channels = backend, channels
+        self.name, self.precision = backend.name, backend.precision
+
+    def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
+        boxes, scores, objectness = self.backend(pixels)
+        return [boxes, scores[:, :, self.channels], objectness]
 
 
 def _last_line(error: Exception) -> str:

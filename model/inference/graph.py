@@ -5,8 +5,10 @@ model folder holds its weights only once.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,3 +59,22 @@ class Graph:
             model.graph.initializer.append(onnx.numpy_helper.from_array(weight, slot.name))
             model.graph.input.remove(slot)
         return model
+
+
+@dataclass(frozen=True)
+class DeferredGraph:
+    """A graph that takes seconds to trace, and so is made only if the compiled cache lacks `fingerprint`."""
+
+    make: Callable[[], Graph]
+    fingerprint: str
+    name: str
+
+    def model(self) -> "onnx.ModelProto":
+        return self.make().model()
+
+
+@cache
+def network_version() -> str:
+    """Return a hash of the code that networks are built from, to tell stale results without running it."""
+    sources = sorted((Path(__file__).parent.parent / "network").glob("*.py"))
+    return fingerprint({}, [path.read_bytes() for path in sources])

@@ -1,26 +1,26 @@
 """From a photo to its detections: load, transform, run, threshold, suppress, and merge tiles."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, overload
 
 import numpy as np
-from PIL import Image
 
 from ..choices import DEFAULT_OVERLAP
 from ..config import Config
 from ..environment import thread_count
-from ..media.images import ImageSource, load_reduced
-from .backends import Backend
+from ..media.images import Header, ImageSource, load_reduced, read_header
+from .backends import Backend, Narrowed
 from .detections import Detections
 from .nms import Candidates, candidates, concatenated, nms
-from .threads import Item, Result, map_ahead
+from .threads import Item, Result, map_ahead, stream_count
 from .tiles import MIN_TILE, merge_tiles, tile_windows
 from .transform import Transform
 
 Detect = Callable[[ImageSource], Detections]
+Outputs = Sequence[np.ndarray]  # normalised xyxy boxes (1, S*S, 4), scores (1, S*S, K), objectness (1, S, S)
 
 
 @dataclass(frozen=True)
@@ -43,33 +43,47 @@ class Settings:
 
 def detect_photo(config: Config, backend: Backend, settings: Settings, source: ImageSource) -> Detections:
     size = config.preprocessing.size
-    image, (width, height, _) = load_reduced(source, None if settings.tile else size)
-    found, cell_boxes, objectness = _look(image, Transform(size), backend, settings)
-    if settings.tile and (windows := tile_windows(width, height, settings.tile)):
+    image, header = load_reduced(source, None if settings.tile else size)
+    outputs = backend(Transform(size).pixels(image)[None])
+    found = _objects(outputs, settings)
+    if settings.tile and (windows := tile_windows(header.width, header.height, settings.tile)):
         tiles = [Transform(size, window) for window in windows]
-        in_tiles = merge_tiles(tiles, [_look(image, tile, backend, settings)[0] for tile in tiles])
-        found = settings.suppress(concatenated([found, in_tiles]))
-    to_pixels = np.array([width, height] * 2, np.float32)
+        in_tiles = [_objects(backend(tile.pixels(image)[None]), settings) for tile in tiles]
+        found = settings.suppress(concatenated([found, merge_tiles(tiles, in_tiles)]))
+    return _detections(found, config.labels, outputs, header, source)
+
+
+def detect_outputs(
+    labels: Sequence[str], outputs: Outputs, settings: Settings, source: ImageSource
+) -> Detections:
+    """Return the detections in outputs that are at hand. Of the photo, only the size is read."""
+    if settings.tile:
+        raise ValueError("tiles need new passes over the photo: use a Detector or a Predictor")
+    return _detections(_objects(outputs, settings), labels, outputs, read_header(source), source)
+
+
+def _objects(outputs: Outputs, settings: Settings) -> Candidates:
+    [boxes], [scores], _ = outputs
+    return settings.suppress(candidates(boxes, scores, settings.threshold))
+
+
+def _detections(
+    found: Candidates, labels: Sequence[str], outputs: Outputs, header: Header, source: ImageSource
+) -> Detections:
+    [cell_boxes], _, [objectness] = outputs
+    to_pixels = np.array([header.width, header.height] * 2, np.float32)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     return Detections(
         boxes=found.boxes.clip(0, 1) * to_pixels,
         scores=found.scores,
-        labels=[config.labels[index] for index in found.classes.tolist()],
-        width=width,
-        height=height,
+        labels=[labels[index] for index in found.classes.tolist()],
+        width=header.width,
+        height=header.height,
         objectness=objectness,
         cell_boxes=(cell_boxes * to_pixels).reshape(*objectness.shape, 4),
         source=os.path.abspath(name) if name else source,
         name=name,
     )
-
-
-def _look(
-    image: Image.Image, transform: Transform, backend: Backend, settings: Settings
-) -> tuple[Candidates, np.ndarray, np.ndarray]:
-    """Return the objects in the transform's square, and every cell's box and objectness."""
-    [boxes], [scores], [objectness] = backend(transform.pixels(image)[None])
-    return settings.suppress(candidates(boxes, scores, settings.threshold)), boxes, objectness
 
 
 class Pipeline:
@@ -79,6 +93,11 @@ class Pipeline:
 
     def backend(self, streams: int = 1) -> Backend:
         """Return the network ready to run, for `streams` threads that call it at once."""
+        backend = self.head_backend(streams)
+        return Narrowed(backend, self.config.label_channels) if self.config.narrowed_from else backend
+
+    def head_backend(self, streams: int) -> Backend:
+        """Return the backend that scores all of the config's `head_labels`."""
         raise NotImplementedError
 
     @property
@@ -116,8 +135,7 @@ class Pipeline:
         self, work: Callable[[Detect, Item], Result], items: Iterable[Item], settings: Settings
     ) -> Iterator[Result]:
         """Yield `work(detect, item)` for each item, in order. Each core takes an item of its own."""
-        is_few = isinstance(items, Sized) and len(items) < self.threads
-        streams = 1 if is_few else self.threads
+        streams = stream_count(items, self.threads)
         detect = partial(detect_photo, self.config, self.backend(streams), settings)
         return map_ahead(partial(work, detect), items, streams)
 

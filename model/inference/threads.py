@@ -1,12 +1,18 @@
 """Work on several photos at once, so that decoding one overlaps the network's pass over another."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def stream_count(items: Iterable[object], threads: int) -> int:
+    """Return how many items to work on at once. A few are done sooner in turn, each on all the threads."""
+    is_few = isinstance(items, Sized) and len(items) < threads
+    return 1 if is_few else threads
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:

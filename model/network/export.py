@@ -59,9 +59,13 @@ def export_onnx(network: Network, path: str | os.PathLike[str]) -> None:
 
 
 def detection_graph(network: Network) -> Graph:
-    """Return the graph from pixels to boxes, signed with the config that shaped it."""
+    """Return the graph from pixels to boxes, signed with the config that shaped it.
+
+    It scores all of the head's labels, so one graph serves the model however it is narrowed.
+    """
+    config = network.config
     return trace(
-        Decoded(network), network.config.preprocessing.size, OUTPUTS, signature=network.config.signature
+        Decoded(network, narrow=False), config.preprocessing.size, OUTPUTS, signature=config.signature
     )
 
 

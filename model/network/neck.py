@@ -83,11 +83,11 @@ class Neck(nn.Module):
 class NoNeck(nn.Module):
     """Hands the trunk's last level straight to the head."""
 
-    def __init__(self, channels: Sequence[int], strides: Sequence[int]) -> None:
+    def __init__(self, channels: Sequence[int], strides: Sequence[int], normalize: bool = True) -> None:
         super().__init__()
         self.channels, self.stride = channels[-1], strides[-1]
         self.dropout = Dropout()
-        self.norm = nn.BatchNorm2d(self.channels, affine=False)
+        self.norm = nn.BatchNorm2d(self.channels, affine=False) if normalize else nn.Identity()
 
     def forward(self, levels: list[Tensor]) -> Tensor:
         return self.norm(self.dropout(levels[-1]))

@@ -1,13 +1,17 @@
 """The network, and the wrapper that turns its raw maps into a box and scores for each cell."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from ..choices import OPEN_MODEL, OPEN_TRUNK
 from ..config import Config
 from .boxes import grid_anchors
 from .codecs import BoxCodec
 from .head import Head
 from .neck import Neck, NoNeck
+from .owlvit import TextHead
 from .trunks import Trunk, build_trunk
 from .voting import vote
 
@@ -17,6 +21,11 @@ class Network(nn.Module):
 
     def __init__(self, config: Config, trunk: Trunk | None = None) -> None:
         super().__init__()
+        if config.text_head != (config.trunk == OPEN_TRUNK):
+            raise ValueError(
+                f"the trunk and head of {OPEN_MODEL} work only together, and cannot be trained. "
+                "To train a model from names, give `train` --labels in place of --base"
+            )
         self.config = config
         self.trunk = trunk or build_trunk(config.trunk)
         channels, strides = self.trunk.channels, self.trunk.strides
@@ -28,9 +37,10 @@ class Network(nn.Module):
         self.neck: Neck | NoNeck = (
             Neck(channels, strides, config.neck_width, config.fine_grid, config.neck_context)
             if config.neck_width
-            else NoNeck(channels, strides)
+            else NoNeck(channels, strides, normalize=not config.text_head)
         )
-        self.head = Head(self.neck.channels, len(config.labels))
+        label_count = len(config.head_labels)
+        self.head: Any = TextHead(label_count) if config.text_head else Head(self.neck.channels, label_count)
         self.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -50,7 +60,7 @@ class Network(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.head.box.output.weight.device
+        return next(self.head.parameters()).device
 
     @property
     def grid_size(self) -> int:
@@ -66,14 +76,19 @@ class Network(nn.Module):
         """The (S*S, 4) normalised xyxy boxes that the cells' boxes are encoded against."""
         return grid_anchors(self.grid_size, self.config.encoding.anchor).to(self.device)
 
-    def decode(self, maps: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
+    def decode(self, maps: tuple[Tensor, ...], narrow: bool = True) -> tuple[Tensor, Tensor, Tensor]:
         """Turn raw maps into boxes (B, S*S, 4), scores (B, S*S, K) and objectness (B, S, S).
 
-        Boxes are normalised xyxy, not clipped. A score is objectness times the label's probability.
+        Boxes are normalised xyxy, not clipped. A score is objectness times the label's probability,
+        or under a text head the label's own sigmoid. Without `narrow`, K counts all of `head_labels`.
         """
         objectness, values, *label = (m.flatten(2).transpose(1, 2) for m in maps)
         objectness = objectness.sigmoid()
-        scores = objectness * label[0].softmax(dim=2) if label else objectness
+        scores = objectness
+        if label:
+            scores = label[0].sigmoid() if self.config.text_head else objectness * label[0].softmax(dim=2)
+        if narrow and self.config.narrowed_from:
+            scores = scores[:, :, self.config.label_channels]
         boxes = self.codec.decode(values, self.anchors)
         objectness = objectness.reshape(-1, self.grid_size, self.grid_size)
         return vote(boxes, objectness) if self.config.box_voting else boxes, scores, objectness
@@ -82,9 +97,9 @@ class Network(nn.Module):
 class Decoded(nn.Module):
     """uint8 pixels in, `Network.decode`'s result out: the graph that is compiled and exported."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, narrow: bool = True) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.narrow = network, narrow
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.network.decode(self.network.maps(self.network.normalize(pixels)))
+        return self.network.decode(self.network.maps(self.network.normalize(pixels)), self.narrow)

@@ -18,6 +18,10 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
+from ..choices import OPEN_TRUNK
+from ..store.owlvit import download_owlvit
+from ..vocabulary import PREPROCESSING
+from . import owlvit
 from .depthwise import DepthwiseConv
 from .dropout import DropPath
 
@@ -128,6 +132,16 @@ def _ssdlite(weights: Weights) -> Trunk:
     return _made_tunable(Trunk(net.backbone.features, [672, 480], [16, 32], cfg))
 
 
+def owlvit_trunk(folder: Path | None) -> Trunk:
+    """Return OWL-ViT's trunk, with the weights in a folder of Google's files if one is given."""
+    features = owlvit.pretrained(owlvit.OwlFeatures, folder) if folder else owlvit.OwlFeatures()
+    return Trunk([features], [owlvit.WIDTH], [owlvit.STRIDE], dict(PREPROCESSING))
+
+
+def _owlvit(weights: Weights) -> Trunk:
+    return owlvit_trunk(download_owlvit() if weights else None)
+
+
 def _made_tunable(trunk: Trunk) -> Trunk:
     """Fold each batch norm into the convolution before it, and give depthwise layers quick gradients."""
     for parent in list(trunk.eval().modules()):
@@ -192,6 +206,16 @@ TRUNKS = {
         least_size=224,
         neck_width=192,
         neck_context=True,
+        convolutional=False,
+        bundled=False,
+    ),
+    OPEN_TRUNK: TrunkSpec(
+        _owlvit,
+        trunk_cost=0.14,
+        neck_cost=0.007,
+        size=PREPROCESSING.size,
+        least_size=PREPROCESSING.size,
+        neck_width=0,
         convolutional=False,
         bundled=False,
     ),

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from ..store.folder import CONFIG, read_tensors
 
+LARGE_BYTES, BLOCK_BYTES = 2**21, 2**12
+
 
 def weight_arrays(module: nn.Module) -> dict[str, np.ndarray]:
     """Return a copy of the weights and statistics by name, with floating-point ones as float32."""
@@ -36,7 +38,8 @@ class WeightWatch:
     """Tells whether a module on the CPU has changed since this was made.
 
     Version counters miss a write through `.data`, and a hash takes longer than a detection. So the
-    weights' bytes are compared with a copy, at the speed of memory.
+    weights' bytes are compared with a copy, at the speed of memory. Large tensors, whose copy would
+    double a large model, are compared by the sums of their blocks.
     """
 
     def __init__(self, module: nn.Module) -> None:
@@ -51,17 +54,31 @@ class WeightWatch:
         self.tensors = [member for member in self.members if isinstance(member, Tensor)]
         self.addresses = self._addresses()
         storages = {storage.data_ptr(): storage for storage in map(Tensor.untyped_storage, self.tensors)}
-        self.live = [torch.empty(0, dtype=torch.uint8).set_(each).numpy().data for each in storages.values()]
+        contents = [torch.empty(0, dtype=torch.uint8).set_(each).numpy() for each in storages.values()]
+        self.live = [content.data for content in contents if not _is_summed(content)]
         self.copies = list(map(bytearray, self.live))
+        self.blocks = [
+            content.view(np.uint64).reshape(-1, BLOCK_BYTES // 8)
+            for content in contents
+            if _is_summed(content)
+        ]
+        self.sums = self._sums()
 
     def changed(self) -> bool:
         members = self._members()
         if len(members) != len(self.members) or any(map(operator.is_not, members, self.members)):
             return True
-        return self._addresses() != self.addresses or self.copies != self.live
+        return self._addresses() != self.addresses or self.copies != self.live or self._sums() != self.sums
+
+    def _sums(self) -> list[bytes]:
+        return [blocks.sum(axis=1).tobytes() for blocks in self.blocks]
 
     def _members(self) -> list[object]:
         return list(chain.from_iterable(table.values() for table in self.tables))
 
     def _addresses(self) -> list[int]:
         return list(map(Tensor.data_ptr, self.tensors))
+
+
+def _is_summed(content: np.ndarray) -> bool:
+    return content.size >= LARGE_BYTES and content.size % BLOCK_BYTES == 0

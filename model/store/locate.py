@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ..choices import BUNDLED_MODELS, DEFAULT_MODEL
+from ..choices import BUNDLED_MODELS, DEFAULT_MODEL, NAMED_MODELS
 from .folder import BUNDLE, CONFIG, current
 
 Name = str | os.PathLike[str]
@@ -50,5 +50,5 @@ def locate(name: Name, subfolder: str | None, options: DownloadOptions) -> Path:
         return download(name, subfolder, **asdict(options))
     raise FileNotFoundError(
         f"{name}: no such model folder. A model is a folder, a Hub id such as user/model, "
-        f"or one of {', '.join(BUNDLED_MODELS)}"
+        f"or one of {', '.join(NAMED_MODELS)}"
     )

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 def run(
     sources: list[str],
     model: str,
+    labels: str | None,
     out: str | None,
     format: list[str] | None,
     grid: bool,
@@ -38,7 +39,7 @@ def run(
     with locked(Path(out)) if out else nullcontext():
         ledger = Ledger(Path(out)) if out else None
         inputs = find_inputs(sources, lambda source, path: _is_output(ledger, source, path))
-        predictor, outputs = Predictor.from_pretrained(model), None
+        predictor, outputs = Predictor.from_pretrained(model, labels=labels), None
         if ledger:
             outputs = Outputs(ledger, format or [DRAWN], predictor.config, Path(ids) if ids else None)
             outputs.check(inputs, overwrite)

@@ -10,11 +10,22 @@ from ..tables import print_table
 
 
 def run(
-    data: str, images: str | None, model: str, split: str | None, tile: int | None, **output: bool
+    data: str,
+    images: str | None,
+    model: str,
+    labels: str | None,
+    split: str | None,
+    tile: int | None,
+    **output: bool,
 ) -> None:
     with ProgressBars() as bars:
         scores = evaluate(
-            Predictor.from_pretrained(model), data, split, images=images, tile=tile, report=bars
+            Predictor.from_pretrained(model, labels=labels),
+            data,
+            split,
+            images=images,
+            tile=tile,
+            report=bars,
         )
     if output["json"]:
         print(json.dumps(scores.to_dict()))
