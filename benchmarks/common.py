@@ -34,7 +34,7 @@ def run(*command: object, **variables: str) -> Cost:
         )
         while child.poll() is None:
             peak = max(peak, private_bytes(child))
-            time.sleep(0.03)
+            time.sleep(0.01)
         if child.returncode:
             log.seek(0)
             raise SystemExit(log.read()[-2000:])

@@ -18,7 +18,8 @@ from common import GRIDBOX, HERE, run
 from peer import SIZE, yolo
 from PIL import Image
 
-from gridbox import Detector
+from gridbox import Detector, Predictor
+from gridbox.model.media import video
 
 PEER = "yolo26n.yaml"  # untrained, so it finds nothing and has no boxes to process: that favours it
 PEER_COMMAND = f"""
@@ -52,69 +53,79 @@ def phone_photo(source: Path, target: Path) -> Path:
 
 
 def show(work: str, ours: float, theirs: float, unit: str = "ms") -> None:
-    print(f"| {work} | {ours:.1f} {unit} | {theirs:.1f} {unit} | {theirs / ours:.1f}× |", flush=True)
+    print(f"| {work} | {ours:.2f} {unit} | {theirs:.2f} {unit} | {theirs / ours:.2f}× |", flush=True)
+
+
+def folder_of(photos: Sequence[Path], count: int) -> Path:
+    folder = Path(f"{count}-photos")
+    folder.mkdir(exist_ok=True)
+    for number, photo in zip(range(count), itertools.cycle(photos)):
+        shutil.copy(photo, folder / f"{number}.jpg")
+    return folder
+
+
+def in_process(photos: Sequence[Path], model: str) -> None:
+    peers = {"PyTorch": yolo("peer.pt")}
+    for label, kind in (("ONNX Runtime", "onnx"), ("OpenVINO", "openvino")):
+        peers[label] = yolo(str(yolo("peer.pt").export(format=kind, imgsz=SIZE)))
+    sides: dict[str, Callable[[Path], object]] = {
+        "Predictor": Predictor.from_pretrained(model).detect,
+        "Detector": Detector.from_pretrained(model, device="cpu").detect,
+    }
+    sides |= {label: partial(peer.predict, imgsz=SIZE, device="cpu") for label, peer in peers.items()}
+    small = in_turns(sides, photos[:300], rounds=15)
+    show("a 500 px photo, file to boxes", small["Predictor"], small["PyTorch"])
+    show("the same through `Detector`", small["Detector"], small["PyTorch"])
+    for label in ("ONNX Runtime", "OpenVINO"):
+        show(f"the same, the peer exported to {label}", small["Predictor"], small[label])
+    large = [phone_photo(photo, Path(f"large-{n}.jpg")) for n, photo in enumerate(photos[:10])]
+    times = in_turns({label: sides[label] for label in ("Predictor", "PyTorch")}, large * 4, rounds=10)
+    show(f"a 12 MP JPEG of {large[0].stat().st_size / 1e6:.1f} MB", times["Predictor"], times["PyTorch"])
+
+
+def whole_commands(photos: Sequence[Path], model: str) -> None:
+    ours, theirs = (*GRIDBOX, "detect", "--model", model), (sys.executable, "-c", PEER_COMMAND, "peer.pt")
+    for work, source in (("one photo", photos[0]), ("a folder of 500", folder_of(photos, 500))):
+        turns = []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as cache:
+                first, again = (run(*ours, source, GRIDBOX_CACHE=cache).seconds for _ in range(2))
+            turns.append([first, again, run(*theirs, source).seconds])
+        first, again, peer = np.median(turns, axis=0)
+        show(f"{work}, whole command", again, peer, unit="s")
+        show("the same, the first time", first, peer, unit="s")
+
+
+def memory(photos: Sequence[Path], model: str) -> None:
+    for count in (500, 5000):
+        cost = run(
+            *GRIDBOX, "detect", folder_of(photos, count), "--model", model, "--out", count, "--format=coco"
+        )
+        print(f"{count} photos to COCO: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
+    for count in (300, 3000):
+        with video.writing(Path(f"{count}.mp4")) as write:
+            for number, photo in zip(range(count), itertools.cycle(photos[:10])):
+                write(video.Frame(Image.open(photo).convert("RGB").resize((640, 360)), number / 25))
+        cost = run(*GRIDBOX, "detect", f"{count}.mp4", "--model", model)
+        print(f"{count} video frames: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
 
 
 def main() -> None:
+    parts = {"python": in_process, "commands": whole_commands, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder of at least 500 JPEG files of about 500 px")
-    parser.add_argument("--many", type=int, default=5000, help="photos for the memory check")
+    parser.add_argument("--model", default="gridbox-fast", help="a bundled model, or a folder's full path")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     photos = sorted(options.photos.absolute().glob("*.jpg"))[-500:]
 
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
         yolo(PEER).save("peer.pt")
-        peers = {"PyTorch": yolo("peer.pt")}
-        for label, kind in (("ONNX Runtime", "onnx"), ("OpenVINO", "openvino")):
-            peers[label] = yolo(str(yolo("peer.pt").export(format=kind, imgsz=SIZE)))
-        sides: dict[str, Callable[[Path], object]] = {
-            "Gridbox": Detector.from_pretrained(device="cpu").detect
-        }
-        sides |= {label: partial(peer.predict, imgsz=SIZE, device="cpu") for label, peer in peers.items()}
-        for detect in sides.values():
-            detect(photos[0])
-
-        print(f"{torch.get_num_threads()} threads\n")
-        print("| work | gridbox-fast | YOLO26n | ratio |\n|---|---|---|---|")
-        small = in_turns(sides, photos[:200])
-        show("file to boxes, 500 px photo", small["Gridbox"], small["PyTorch"])
-        for label in ("ONNX Runtime", "OpenVINO"):
-            show(f"the same, the peer exported to {label}", small["Gridbox"], small[label])
-        large = [phone_photo(photo, Path(f"large-{n}.jpg")) for n, photo in enumerate(photos[:10])]
-        times = in_turns({label: sides[label] for label in ("Gridbox", "PyTorch")}, large * 2)
-        show(
-            f"file to boxes, 12 MP JPEG of {large[0].stat().st_size / 1e6:.1f} MB",
-            times["Gridbox"],
-            times["PyTorch"],
-        )
-
-        counts = {"some": 500, "many": options.many}
-        for folder, count in counts.items():
-            Path(folder).mkdir()
-            for number, photo in zip(range(count), itertools.cycle(photos)):
-                shutil.copy(photo, f"{folder}/{number}.jpg")
-        for work, source in (("one photo", photos[0]), ("a folder of 500 photos", "some")):
-            commands = [(*GRIDBOX, "detect"), (sys.executable, "-c", PEER_COMMAND, "peer.pt")]
-            turns = [[run(*command, source).seconds for command in commands] for _ in range(3)]
-            ours, theirs = np.median(turns, axis=0)
-            show(f"{work}, whole command", ours, theirs, unit="s")
-
-        accurate = in_turns(
-            {"": Detector.from_pretrained("gridbox-accurate", device="cpu").detect}, photos[:25]
-        )
-        print(f"\ngridbox-accurate, file to boxes: {accurate['']:.0f} ms")
-        for folder, count in counts.items():
-            cost = run(
-                *GRIDBOX,
-                "detect",
-                folder,
-                "--out",
-                f"{folder}-out",
-                "--format",
-                "coco",
-                GRIDBOX_CACHE=f"{name}/{folder}-cache",
-            )
-            print(f"{count} photos, no cache: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
+        backend = Predictor.from_pretrained(options.model).backend()
+        print(f"{torch.get_num_threads()} threads, {backend.name} in {backend.precision}\n")
+        print("| work | Gridbox | YOLO26n | ratio |\n|---|---|---|---|")
+        for part in options.parts:
+            parts[part](photos, options.model)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The Detector: a network in PyTorch that can detect, and be saved, loaded and shared."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +13,10 @@ from .compiling import CompiledNetwork
 from .config import Config, read_config
 from .files import locked
 from .inference.backends import Backend, CompileError
+from .inference.detections import Detections
 from .inference.graph import Graph
-from .inference.pipeline import Pipeline
+from .inference.pipeline import Pipeline, Settings, detect_photo
+from .media.images import ImageSource
 from .network.devices import choose_device
 from .network.network import Network
 from .network.trunks import Trunk, build_trunk
@@ -36,6 +39,12 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
 
     def backend(self, streams: int = 1) -> Backend:
         return self._compiled.backend(self, self.calibration, streams)
+
+    def _detect_one(self, settings: Settings, source: ImageSource) -> Detections:
+        """Look for changed weights on a second core, which would be idle while the photo is decoded."""
+        with ThreadPoolExecutor(1) as pool:
+            backend = pool.submit(self.backend)
+            return detect_photo(self.config, lambda pixels: backend.result()(pixels), settings, source)
 
     def graph(self) -> Graph:
         """Return the graph of the current weights, from pixels to boxes."""

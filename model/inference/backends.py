@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any, Protocol
@@ -27,6 +28,9 @@ class Backend(Protocol):
     precision: str  # int8, bf16 or float32
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]: ...
+
+
+Run = Callable[[np.ndarray], list[np.ndarray]]  # all that most callers need of a backend
 
 
 class CompileError(ValueError):

@@ -13,7 +13,7 @@ from ..choices import DEFAULT_OVERLAP
 from ..config import Config
 from ..environment import thread_count
 from ..media.images import ImageSource, load_reduced
-from .backends import Backend
+from .backends import Backend, Run
 from .detections import Detections
 from .nms import Candidates, candidates, concatenated, nms
 from .threads import Item, Result, map_ahead
@@ -41,7 +41,7 @@ class Settings:
         return found.take(nms(found, self.overlap, self.across_labels))
 
 
-def detect_photo(config: Config, backend: Backend, settings: Settings, source: ImageSource) -> Detections:
+def detect_photo(config: Config, backend: Run, settings: Settings, source: ImageSource) -> Detections:
     size = config.preprocessing.size
     image, (width, height, _) = load_reduced(source, None if settings.tile else size)
     found, cell_boxes, objectness = _look(image, Transform(size), backend, settings)
@@ -65,7 +65,7 @@ def detect_photo(config: Config, backend: Backend, settings: Settings, source: I
 
 
 def _look(
-    image: Image.Image, transform: Transform, backend: Backend, settings: Settings
+    image: Image.Image, transform: Transform, backend: Run, settings: Settings
 ) -> tuple[Candidates, np.ndarray, np.ndarray]:
     """Return the objects in the transform's square, and every cell's box and objectness."""
     [boxes], [scores], [objectness] = backend(transform.pixels(image)[None])
@@ -104,6 +104,9 @@ class Pipeline:
         if isinstance(source, list | tuple):
             return list(self.detect_each(source, threshold, **options))
         settings = self.settings(threshold, **options)
+        return self._detect_one(settings, source)
+
+    def _detect_one(self, settings: Settings, source: ImageSource) -> Detections:
         return detect_photo(self.config, self.backend(), settings, source)
 
     def detect_each(

@@ -12,9 +12,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ..store.folder import Arrays
+from .backends import Run
 from .graph import Graph
-
-Run = Callable[[np.ndarray], list[np.ndarray]]
 
 SMOOTHING = 0.4  # 0 gives all channels one step, and 1 each its own, which coarsens the kernel
 SMALLEST_STEP = 0.02  # of the largest: a channel that is quiet in these photos may not be in others

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import xxhash
 from torch import Tensor, nn
 
 from ..store.folder import CONFIG, read_tensors
@@ -35,8 +36,7 @@ def load_weights(module: nn.Module, path: Path, others: Mapping[str, Tensor]) ->
 class WeightWatch:
     """Tells whether a module on the CPU has changed since this was made.
 
-    Version counters miss a write through `.data`, and a hash takes longer than a detection. So the
-    weights' bytes are compared with a copy, at the speed of memory.
+    Version counters miss a write through `.data`, so the weights' bytes are hashed, at the speed of memory.
     """
 
     def __init__(self, module: nn.Module) -> None:
@@ -52,16 +52,19 @@ class WeightWatch:
         self.addresses = self._addresses()
         storages = {storage.data_ptr(): storage for storage in map(Tensor.untyped_storage, self.tensors)}
         self.live = [torch.empty(0, dtype=torch.uint8).set_(each).numpy().data for each in storages.values()]
-        self.copies = list(map(bytearray, self.live))
+        self.hashes = self._hashes()
 
     def changed(self) -> bool:
         members = self._members()
         if len(members) != len(self.members) or any(map(operator.is_not, members, self.members)):
             return True
-        return self._addresses() != self.addresses or self.copies != self.live
+        return self._addresses() != self.addresses or self._hashes() != self.hashes
 
     def _members(self) -> list[object]:
         return list(chain.from_iterable(table.values() for table in self.tables))
 
     def _addresses(self) -> list[int]:
         return list(map(Tensor.data_ptr, self.tensors))
+
+    def _hashes(self) -> list[int]:
+        return list(map(xxhash.xxh3_64_intdigest, self.live))
