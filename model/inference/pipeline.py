@@ -12,7 +12,7 @@ from ..choices import DEFAULT_OVERLAP
 from ..config import Config
 from ..environment import thread_count
 from ..media.images import Header, ImageSource, load_reduced, read_header
-from .backends import Backend, Narrowed
+from .backends import Backend, Narrowed, Run
 from .detections import Detections
 from .nms import Candidates, candidates, concatenated, nms
 from .threads import Item, Result, map_ahead, stream_count
@@ -41,7 +41,7 @@ class Settings:
         return found.take(nms(found, self.overlap, self.across_labels))
 
 
-def detect_photo(config: Config, backend: Backend, settings: Settings, source: ImageSource) -> Detections:
+def detect_photo(config: Config, backend: Run, settings: Settings, source: ImageSource) -> Detections:
     size = config.preprocessing.size
     image, header = load_reduced(source, None if settings.tile else size)
     outputs = backend(Transform(size).pixels(image)[None])
@@ -123,6 +123,9 @@ class Pipeline:
         if isinstance(source, list | tuple):
             return list(self.detect_each(source, threshold, **options))
         settings = self.settings(threshold, **options)
+        return self._detect_one(settings, source)
+
+    def _detect_one(self, settings: Settings, source: ImageSource) -> Detections:
         return detect_photo(self.config, self.backend(), settings, source)
 
     def detect_each(
