@@ -5,7 +5,7 @@ from .config import MAX_LABEL_LENGTH, Config, Preprocessing
 from .labels import Names, parse_labels
 
 MAX_NAMES = 100
-THRESHOLD = 0.1
+THRESHOLD = 0.17  # F1 on VOC's training photos peaks higher, but there half of all people get no box
 PREPROCESSING = Preprocessing(
     size=768, mean=(0.48145466, 0.4578275, 0.40821073), std=(0.26862954, 0.26130258, 0.27577711)
 )

@@ -12,7 +12,8 @@ from transformers import CLIPTokenizer, OwlViTTextConfig, OwlViTTextModel
 from ..store.owlvit import MERGES, VOCABULARY
 from .owlvit import EMBEDDING_WIDTH, pretrained
 
-PROMPTS = ("a photo of a {}",)
+# A name's weights are the mean of these. On VOC's training photos that gives 3 AP50 more than any one.
+PROMPTS = ("{}", "a {}", "a photo of a {}")
 MAX_TOKENS = 16  # the text model has no more positions
 
 
