@@ -121,7 +121,9 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
         "--val", metavar="DATA", help="validation data (default: DATA's own, or a tenth of it)"
     )
     train.add_argument("--base", metavar="M", help=f"start from {MODEL_HELP}")
-    train.add_argument("--seconds", type=float, metavar="N", help="time for the whole command, but for drafting")
+    train.add_argument(
+        "--seconds", type=float, metavar="N", help="time for the whole command, but for drafting"
+    )
     train.add_argument("--overwrite", action="store_true", help="replace a model that is already in --out")
     train.add_argument("--seed", type=int, metavar="N")
     train.add_argument(

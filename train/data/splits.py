@@ -48,7 +48,9 @@ def photos_to_draft(dataset: Dataset, held: Sequence[Photo]) -> list[Photo]:
     taken = {photo.digest for photo in (*dataset.photos, *held, *others)}
     kept = list({photo.digest: photo for photo in waiting if photo.digest not in taken}.values())
     if left_out := len(dataset.unlabelled) - len(kept):
-        dataset.notes["images without labels that are copies, or outside the training split, left out"] = left_out
+        dataset.notes["images without labels that are copies, or outside the training split, left out"] = (
+            left_out
+        )
     return kept
 
 
