@@ -30,7 +30,21 @@ def yolo(model: str) -> Any:
     ultralytics.utils.torch_utils.NUM_THREADS = int(os.environ["OMP_NUM_THREADS"])
     ultralytics.settings.update(sync=False)
     ultralytics.data.utils.check_font = lambda *_: None  # it would download one
+    if os.environ.get("GRIDBOX_BF16") == "0" and model.rstrip("/").endswith("openvino_model"):
+        _keep_openvino_in_float32()
     return ultralytics.YOLO(model)
+
+
+def _keep_openvino_in_float32() -> None:
+    """A run without bf16 is without it on both sides. Ultralytics has no option for that."""
+    import openvino
+
+    class Core(openvino.Core):
+        def __init__(self) -> None:
+            super().__init__()
+            self.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+
+    openvino.Core = Core  # type: ignore[misc]
 
 
 def train(data: str, model: str, epochs: int, out: str) -> None:

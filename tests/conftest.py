@@ -28,6 +28,12 @@ def detector():
     return Detector.from_pretrained(device="cpu")
 
 
+@pytest.fixture
+def in_float(monkeypatch):
+    """Models that are compiled from here on stay in float32, for comparisons that int8 would blur."""
+    monkeypatch.setenv("GRIDBOX_INT8", "0")
+
+
 @pytest.fixture(scope="session")
 def astronaut():
     return ROOT / "examples" / "astronaut.jpg"

@@ -17,11 +17,14 @@ class FakeHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.settings = {}  # by repository, as it was created
         self.commits = {}  # by repository: commit hash -> files
+        self.branches = {}  # by repository and name: commit hash
+        self.refusal = None  # a status, a reason and an error code to give for every request
+        self.requests = []
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def files(self, repo, revision="main"):
         commits = self.commits[repo]
-        return commits[next(reversed(commits)) if revision == "main" else revision]
+        return commits[self.branches.get((repo, revision), revision)]
 
     def __exit__(self, *_):
         self.shutdown()
@@ -45,8 +48,17 @@ class Handler(BaseHTTPRequestHandler):
     def signed_in(self):
         return self.headers.get("Authorization") == f"Bearer {self.server.token}"
 
+    def refused(self):
+        self.server.requests.append(self.path)
+        if self.server.refusal:
+            status, reason, code = self.server.refusal
+            self.reply(status, {"error": reason}, {"X-Error-Message": reason, "X-Error-Code": code})
+        return bool(self.server.refusal)
+
     def do_POST(self):
-        hub, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        hub, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.refused():
+            return None
         if not self.signed_in:
             return self.reply(401, {"error": "Invalid credentials in Authorization header"})
         if self.path == "/api/validate-yaml":
@@ -57,7 +69,9 @@ class Handler(BaseHTTPRequestHandler):
             request["private"] = request.get("private") or request.get("visibility") == "private"
             hub.settings.setdefault(repo, request)
             return self.reply(200, {"url": f"{hub.url}/{'spaces/' * (request.get('type') == 'space')}{repo}"})
-        repo, action = re.match(r"/api/\w+/([^/]+/[^/]+)/(\w+)/", self.path).groups()
+        repo, action, branch = re.match(r"/api/\w+/([^/]+/[^/]+)/(\w+)/([^?]+)", self.path).groups()
+        if action == "branch":
+            return self.reply(200)
         if action == "preupload":
             files = json.loads(body)["files"]
             modes = [{"path": file["path"], "uploadMode": "regular", "shouldIgnore": False} for file in files]
@@ -67,9 +81,14 @@ class Handler(BaseHTTPRequestHandler):
         hub.commits.setdefault(repo, {})[commit] = {
             file["path"]: base64.b64decode(file["content"]) for file in added
         }
+        hub.branches[repo, branch] = commit
         return self.reply(200, {"commitOid": commit, "commitUrl": f"{hub.url}/{repo}/commit/{commit}"})
 
     def do_GET(self):
+        if self.refused():
+            return None
+        if about := re.fullmatch(r"/api/\w+/([^/]+/[^/?]+)(\?.*)?", self.path):
+            return self.reply(200, {"id": about[1], "private": self.server.settings[about[1]]["private"]})
         hub, match = self.server, re.match(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", unquote(self.path))
         if (
             not match
@@ -78,11 +97,11 @@ class Handler(BaseHTTPRequestHandler):
         ):
             return self.reply(404, headers={"X-Error-Code": "RepoNotFound"})
         repo, revision, name = match.groups()
-        commit = next(reversed(hub.commits[repo])) if revision == "main" else revision
+        commit = hub.branches.get((repo, revision), revision)
         if commit not in hub.commits[repo]:
             return self.reply(404, headers={"X-Error-Code": "RevisionNotFound"})
         if (content := hub.files(repo, commit).get(name)) is None:
-            return self.reply(404, headers={"X-Error-Code": "EntryNotFound"})
+            return self.reply(404, headers={"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
         return self.reply(200, content, {"X-Repo-Commit": commit, "ETag": hashlib.sha1(content).hexdigest()})
 
     do_HEAD = do_GET

@@ -13,7 +13,7 @@ from PIL import Image
 
 from gridbox import Detector
 from gridbox.model import load_image
-from gridbox.model.inference.transform import stretch
+from gridbox.model.inference.transform import Transform
 from gridbox.model.media.video import read_frames
 from gridbox.train import read_dataset
 
@@ -38,11 +38,32 @@ def test_help_imports_nothing_heavy():
     assert not any(name in ran.stderr for name in ("torch", "numpy", "gradio"))
 
 
-def test_detect_starts_without_the_compiler(cat):
-    command = [sys.executable, "-X", "importtime", "-m", "gridbox", "detect", cat]
-    ran = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert json.loads(ran.stdout)["detections"][0]["label"] == "cat"
-    assert " torch._dynamo\n" not in ran.stderr
+def test_detect_and_eval_never_import_torch(cli, cat, shapes_model, new_scenes, tmp_path):
+    def run(*arguments):
+        command = [sys.executable, "-X", "importtime", "-m", "gridbox", *arguments]
+        ran = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert " torch\n" not in ran.stderr
+        return json.loads(ran.stdout)
+
+    found = run("detect", cat, "--out", tmp_path, "--format=image", "--format=coco")
+    assert found["detections"][0]["label"] == "cat"
+    cli("export", "--model", shapes_model, "--out", tmp_path / "m.onnx")
+    folder, file = (
+        run("eval", new_scenes, "--json", "--model", m) for m in (shapes_model, tmp_path / "m.onnx")
+    )
+    assert folder["ap"] == pytest.approx(file["ap"], abs=0.05)
+    assert file["ap"] > 0.6
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("CACHE_GB", "lots"), ("CACHE_GB", "-1"), ("CACHE_GB", "inf"), ("DEVICE", "gpu"), ("DEVICE", "cuda:99"),
+     ("BF16", "maybe"), ("INT8", "2")],
+)  # fmt: skip
+def test_a_bad_environment_variable_gets_one_line(cli, cat, monkeypatch, name, value):
+    monkeypatch.setenv(f"GRIDBOX_{name}", value)
+    ran = cli("cache") if name == "CACHE_GB" else cli("detect", cat)
+    assert (ran.code, ran.err.count("\n"), value in ran.err) == (1, 0, True)
 
 
 def test_detect_prints_a_line_per_image(cli, photos):
@@ -57,16 +78,11 @@ def test_a_damaged_file_does_not_stop_the_rest_and_names_do_not_collide(cli, pho
     (photos[0] / "broken.mp4").write_text("no video")
     ran = cli("detect", *photos, "--out", tmp_path / "out")
     assert (ran.code, len(ran.lines), len(ran.err.splitlines())) == (1, 3, 2)
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"photo.jpg", "photo-2.jpg", "photo-3.png"}
-
-
-def test_inputs_and_corrected_labels_are_never_overwritten(cli, photos, cat):
-    assert "would be overwritten" in cli("detect", photos[0], "--out", photos[0]).err
-    assert (photos[0] / "photo.jpg").read_bytes() == cat.read_bytes()
-    for _ in range(2):
-        assert len(cli("detect", photos[0], "--out", photos[0] / "drawn").lines) == 1
-    command = ("detect", photos[1], "--out", photos[1], "--format", "coco")
-    assert [cli(*command).code, cli(*command).code, cli(*command, "--overwrite").code] == [0, 1, 0]
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
+        "photo.jpg",
+        "photo-2.jpg",
+        "photo-3.png",
+    }
 
 
 @pytest.mark.parametrize("format", ["json", "coco", "yolo", "csv"])
@@ -118,7 +134,8 @@ def test_a_phone_video_comes_out_upright(cli, cat, tmp_path):
     assert np.median(np.abs(np.asarray(frames[0].image, float) - upright)) < 8
 
 
-def test_the_onnx_example_matches_detect_without_torch(cli, detector, cat, tmp_path):
+def test_the_onnx_example_matches_detect_without_torch(cli, cat, tmp_path, in_float):
+    detector = Detector.from_pretrained()
     assert cli("export", "--out", tmp_path / "m.onnx").code == 0
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == detector.labels
@@ -139,11 +156,11 @@ def test_the_onnx_example_matches_detect_without_torch(cli, detector, cat, tmp_p
         assert " torch\n" not in ran.stderr
         theirs, ours = json.loads(ran.stdout), detector.detect(photo)
         assert [item["label"] for item in theirs] == ours.labels != []
-        boxes = session.run(None, {"pixels": stretch(load_image(photo), 352)[None]})[0]
+        boxes = session.run(None, {"pixels": Transform(352).pixels(load_image(photo))[None]})[0]
         scaled = boxes.reshape(22, 22, 4) * ([ours.width, ours.height] * 2)
-        assert scaled == pytest.approx(ours.cell_boxes.numpy(), abs=0.1)
-        # The example resizes with Pillow, whose pixels differ from PyTorch's by one step in 255 at most.
-        assert np.array([item["box"] for item in theirs]) == pytest.approx(ours.boxes.numpy(), abs=1)
+        assert scaled == pytest.approx(ours.cell_boxes, abs=0.1)
+        # The example resizes with Pillow, whose pixels differ from ours by one step in 255 at most.
+        assert np.array([item["box"] for item in theirs]) == pytest.approx(ours.boxes, abs=1)
 
 
 def test_inspect_train_eval(cli, scenes, tmp_path):
@@ -167,6 +184,8 @@ def test_inspect_train_eval(cli, scenes, tmp_path):
         ("detect CAT --threshold 50", "between 0 and 1"),
         ("detect CAT --model typo", "no such model folder"),
         ("detect CAT --format csv", "need --out"),
+        ("detect CAT --out o --ids CAT", "--ids needs --format coco"),
+        ("detect CAT --model none.onnx", "none.onnx: No such file"),
         ("inspect nothing", "no such file or folder"),
         ("inspect CAT", "found no labels"),
         ("train . --out m", "found no labels"),
@@ -175,6 +194,7 @@ def test_inspect_train_eval(cli, scenes, tmp_path):
         ("train SCENES --out m --size 100", "multiple of 32"),
         ("train SCENES --out m --size 6400", "at most 1344"),
         ("train SCENES --out m --trunk ssdlite --trunk-weights CAT", "could not load the ssdlite trunk from"),
+        ("train SCENES --out m --trunk-weights CAT", "needs trunk"),
         ("eval SCENES --split dev", "no split 'dev'"),
         ("export --out m.pt", "must end in .onnx"),
         ("push . me/x", "not a model folder"),

@@ -1,10 +1,12 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
-import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from gridbox import Detections
+from gridbox import Detections, Predictor
 from gridbox.train import Photo, evaluate
 from gridbox.train.data.formats.coco import coco_dataset
 from gridbox.train.evaluation.metrics import score
@@ -18,10 +20,8 @@ def photo(boxes, labels=None, ignored=None):
 
 
 def found(boxes, scores, labels=None):
-    boxes = torch.tensor(np.array(boxes)).reshape(-1, 4)
-    return Detections(
-        boxes, torch.tensor(scores), list(labels or "a" * len(boxes)), 1000, 1000, None, None, None
-    )
+    boxes = np.array(boxes).reshape(-1, 4)
+    return Detections(boxes, np.array(scores), list(labels or "a" * len(boxes)), 1000, 1000, None, None, None)
 
 
 def test_nothing_found():
@@ -93,3 +93,11 @@ def test_the_best_threshold_and_difficult_boxes():
 def test_a_model_with_other_labels_is_a_mistake(detector, scenes):
     with pytest.raises(ValueError, match="none of the model's"):
         evaluate(detector, scenes)
+
+
+def test_a_damaged_photo_is_counted_and_the_rest_are_scored(shapes_model, new_scenes, tmp_path, cli):
+    data = shutil.copytree(new_scenes, tmp_path / "data")
+    os.truncate(data / "scene-1003.jpg", 2000)
+    assert evaluate(Predictor.from_pretrained(shapes_model), data).images == 15
+    assert "scene-1003.jpg" in cli("eval", data, "--model", shapes_model).err
+    assert "scene-1003.jpg" in cli("inspect", data).out

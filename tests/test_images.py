@@ -11,7 +11,7 @@ import tifffile
 from conftest import ROOT
 from PIL import Image, ImageCms, ImageOps
 
-from gridbox.model.inference.transform import stretch
+from gridbox.model.media import resizing
 from gridbox.model.media.images import load_image, load_reduced, read_header
 
 
@@ -275,7 +275,9 @@ def test_a_channels_first_array_is_refused():
 
 
 @pytest.mark.parametrize("size", [(1, 1), (7, 500), (288, 288), (500, 375), (1300, 40)])
-def test_resizing_is_within_a_step_of_pillow(size):
+@pytest.mark.parametrize("simd", [resizing.simd, None])
+def test_resizing_is_within_a_step_of_pillow(size, simd, monkeypatch):
+    monkeypatch.setattr(resizing, "simd", simd)
     image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), dtype=np.uint8))
     wanted = np.asarray(image.resize((288, 288), Image.Resampling.BILINEAR), dtype=int)
-    assert np.abs(stretch(image, 288) - wanted).max() <= 1
+    assert np.abs(resizing.resized(image, 288, 288) - wanted).max() <= 1

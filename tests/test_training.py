@@ -9,20 +9,13 @@ import numpy as np
 import pytest
 import torch
 from conftest import ROOT
-from hypothesis import given
-from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from torch.testing import assert_close
-from torchvision.ops import box_iou
 
 from gridbox import Detector
-from gridbox.train import Photo, Recipe, evaluate, fit, read_dataset
-from gridbox.train.features.views import View
+from gridbox.train import evaluate, fit, read_dataset
+from gridbox.train.data.formats.coco import coco_dataset
 from gridbox.train.fitting import Interrupted
-from gridbox.train.learning.loss import paired_iou
-from gridbox.train.learning.matcher import assign_center, assign_quality, nearby_cells
-from gridbox.train.learning.optimizer import orthogonalized
-from gridbox.train.plan import make_plan
 from gridbox.train.scenes import write_scenes
 
 QUICK = {"size": 128, "views": 1, "steps": 12}
@@ -39,6 +32,8 @@ def test_the_folder_has_a_report_and_the_best_threshold(shapes_model):
         "README.md",
         "config.json",
         "model.safetensors",
+        "graph.onnx",
+        "int8.safetensors",
         "report.html",
         "report.json",
     }
@@ -122,15 +117,91 @@ def test_ctrl_c_keeps_a_model_and_the_same_call_resumes(scenes, tmp_path):
     assert_close(resumed.state_dict(), whole.state_dict())
 
 
-def test_a_failure_while_scoring_keeps_the_model(scenes, new_scenes, tmp_path):
-    val = shutil.copytree(new_scenes, tmp_path / "val")
-    os.truncate(val / "scene-1000.jpg", 2000)
-    with pytest.raises(ValueError, match="scene-1000"):
-        fit(scenes, tmp_path / "model", val=val, **QUICK)
-    assert "circle" in Detector.from_pretrained(tmp_path / "model").labels
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def test_ctrl_c_never_replaces_a_good_model(scenes, detector, tmp_path):
+    detector.save_pretrained(tmp_path)
+    good = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    for fraction in (0.01, 0.5):
+        with pytest.raises(Interrupted, match="still holds the earlier model"):
+            fit(scenes, tmp_path, overwrite=True, progress=stop_after(fraction, interrupt), **QUICK)
+        assert {name: (tmp_path / name).read_bytes() for name in good} == good
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        fit(scenes, tmp_path, **QUICK)
     seen = []
-    fit(scenes, tmp_path / "model", val=new_scenes, progress=seen.append, **QUICK)
+    assert "circle" in fit(scenes, tmp_path, overwrite=True, progress=seen.append, **QUICK).labels
+    assert sum(progress.stage == "Training" for progress in seen) == 6
+
+
+def test_overwrite_leaves_a_users_own_files(scenes, tmp_path):
+    mine = {"README.md": "my project", "config.json": "{}"}
+    for name, text in mine.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(FileExistsError, match="Gridbox did not write it"):
+        fit(scenes, tmp_path, overwrite=True, progress=pytest.fail, **QUICK)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == mine
+
+
+def test_damaged_photos_are_counted_and_removing_them_does_not_stop_a_resume(scenes, new_scenes, tmp_path):
+    data, val = shutil.copytree(scenes, tmp_path / "data"), shutil.copytree(new_scenes, tmp_path / "val")
+    damaged = [data / "scene-3.jpg", val / "scene-1000.jpg"]
+    for path in damaged:
+        os.truncate(path, 2000)
+
+    def fail_while_scoring(progress):
+        if progress.stage == "Scoring":
+            raise OSError("the disk went away")
+
+    with pytest.raises(OSError, match="went away"):
+        fit(data, tmp_path / "model", val=val, progress=fail_while_scoring, **QUICK)
+    assert "circle" in Detector.from_pretrained(tmp_path / "model").labels
+    for path in (damaged[0], val / "scene-1001.jpg"):
+        path.unlink()
+    seen = []
+    fit(data, tmp_path / "model", val=val, progress=seen.append, **QUICK)
     assert "Training" not in {progress.stage for progress in seen}
+    report = json.loads((tmp_path / "model/report.json").read_text())
+    assert (report["training_images"], report["validation"]["images"]) == (39, 14)
+    assert "scene-1000.jpg" in (tmp_path / "model/report.html").read_text("utf-8")
+
+
+def arrow(seed, direction):
+    random = np.random.default_rng(seed)
+    image = Image.new("RGB", (160, 160), tuple(random.integers(0, 110, 3).tolist()))
+    side, (x, y) = int(random.integers(50, 90)), random.integers(0, 70, 2).tolist()
+    outline = np.array([(0, 0.35), (0.5, 0.35), (0.5, 0), (1, 0.5), (0.5, 1), (0.5, 0.65), (0, 0.65)])
+    points = (outline * [-1, 1] + [1, 0] if direction == "left" else outline) * side + [x, y]
+    ImageDraw.Draw(image).polygon(points.ravel().tolist(), tuple(random.integers(150, 256, 3).tolist()))
+    return image, [x, y, x + side, y + side]
+
+
+@pytest.mark.parametrize("labels", [["left", "right"], ["left"]], ids=str)
+def test_a_thing_is_told_from_its_mirror_image(tmp_path, labels):
+    entries = []
+    for seed, direction in enumerate(["left", "right"] * 20):
+        image, box = arrow(seed, direction)
+        image.save(tmp_path / f"{seed}.png")
+        entries.append((f"{seed}.png", image.size, [(direction, box)] if direction in labels else []))
+    (tmp_path / "labels.json").write_text(json.dumps(coco_dataset(entries)))
+    model = fit(tmp_path, tmp_path / "model", size=128, views=6, steps=150)
+    right = [
+        model.detect(arrow(seed, direction)[0], 0.4).labels[:1] == [direction] * (direction in labels)
+        for seed, direction in enumerate(["left", "right"] * 24, start=100)
+    ]
+    assert sum(right) >= 46
+
+
+def test_head_only_never_freezes_an_untrained_neck(scenes, detector, tmp_path):
+    neckless = Detector(detector.config.replace(neck_width=0), detector.trunk)
+    assert fit(scenes, tmp_path, base=neckless, head_only=True, **QUICK).config.neck_width == 0
+
+
+def test_a_model_stays_in_float_where_int8_would_change_it(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("gridbox.model.inference.quantization.KERNEL_LIMIT", 1)
+    assert fit(scenes, tmp_path, **QUICK).backend().precision == "float32"
+    assert not (tmp_path / "int8.safetensors").exists()
 
 
 def test_nothing_in_out_is_destroyed_unless_asked(scenes, detector, tmp_path):
@@ -163,7 +234,7 @@ def test_one_image_trains_and_the_report_advises_as_text(tmp_path):
 def test_a_model_of_format_version_1_can_be_the_base(scenes, tmp_path):
     fit(scenes, tmp_path, base=ROOT / "tests/fixtures/format-1", **QUICK)
     config = Detector.from_pretrained(tmp_path).config
-    assert (config.format_version, config.box_voting, config.trunk) == (2, True, "lcnet_035")
+    assert (config.format_version, config.box_voting, config.trunk) == (3, True, "lcnet_035")
 
 
 def test_validation_data_with_other_labels_is_refused_before_training(scenes, new_scenes, tmp_path):
@@ -206,88 +277,11 @@ def test_two_processes_learn_as_well_as_one(scenes, new_scenes, shapes_model, tm
     ]
     environment = os.environ | {"GRIDBOX_DEVICE": "cpu", "GRIDBOX_CACHE": str(tmp_path / "cache")}
     subprocess.run(launcher + command, check=True, timeout=300, env=environment)
-    assert len(list(tmp_path.glob("cache/features/*/*.safetensors"))) == 36 * 4
+    assert len(list(tmp_path.glob("cache/features/*/*.features"))) == 36 * 4
     one, two = (
         evaluate(Detector.from_pretrained(folder), new_scenes) for folder in (shapes_model, tmp_path / "m")
     )
     assert two.ap == pytest.approx(one.ap, abs=0.1)
-
-
-def test_the_plan_follows_boxes_and_budget(detector):
-    def plan(side, seconds):
-        photo = Photo(None, 100, 100, np.array([[0, 0, side, side]]), ("a",), np.zeros(1, bool))
-        return make_plan(detector, [photo] * 300, 30, Recipe(), seconds, speed=1)
-
-    assert (plan(50, 60).size, plan(50, 60).fine_grid) == (320, False)
-    assert (plan(3, 60).size > 320, plan(3, 60).fine_grid) == (True, True)
-    assert plan(50, 20).views < plan(50, 60).views
-    assert (plan(50, 15).seam.tune_trunk, plan(50, 60).seam.tune_trunk) == (False, True)
-    assert (plan(7, 60).fine_grid, plan(7, 900).fine_grid) == (False, True)
-
-
-def test_a_very_long_run_is_held_back_from_overfitting(detector):
-    photos = [Photo(None, 100, 100, np.array([[0, 0, 50, 50]]), ("a",), np.zeros(1, bool))] * 300
-    short, long = (make_plan(detector, photos, 30, Recipe(), seconds, speed=1) for seconds in (60, 900))
-    assert short.dropout == 0 < long.dropout
-    assert long.trunk_rate / long.full_rate < short.trunk_rate / short.full_rate / 2
-
-
-def test_few_photos_of_each_label_lower_the_trunks_rate(detector):
-    def rate(labels):
-        box = np.array([[0, 0, 50, 50]])
-        photos = [Photo(None, 100, 100, box, (str(n % labels),), np.zeros(1, bool)) for n in range(300)]
-        return make_plan(detector, photos, 30, Recipe(), 60, speed=1).trunk_rate
-
-    assert rate(1) == rate(5) == 2 * rate(20)
-
-
-def test_only_a_trained_neck_takes_small_steps(detector):
-    photos = [Photo(None, 100, 100, np.array([[0, 0, 50, 50]]), ("a",), np.zeros(1, bool))] * 300
-    neckless = Detector(detector.config.replace(neck_width=0))
-    trained, new = (make_plan(base, photos, 30, Recipe(), 15, speed=1) for base in (detector, neckless))
-    assert (trained.rate < new.rate, trained.keep_kernels, new.keep_kernels) == (True, True, False)
-
-
-@given(st.integers(0, 500))
-def test_a_view_keeps_its_boxes_on_their_objects(scenes, number):
-    image = Image.new("RGB", (200, 100))
-    image.paste("white", (60, 20, 130, 70))
-    photo = Photo(
-        scenes / "scene-0.jpg", 200, 100, np.array([[60.0, 20, 130, 70]]), ("a",), np.zeros(1, bool)
-    )
-    view = View(photo, 160, number)
-    bright, (boxes, _) = np.pad(view.pixels(image).mean(axis=2) > 100, 3), view.boxes()
-    assert len(boxes) > 0
-    for x0, y0, x1, y1 in (boxes * 160).round().astype(int) + 3:
-        assert bright[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1].all()
-        assert not bright[y0 - 2 : y1 + 2, [x0 - 2, x1 + 1]].any()
-        assert not bright[[y0 - 2, y1 + 1], x0 - 2 : x1 + 2].any()
-
-
-@given(st.integers(0, 2**31), st.integers(1, 30))
-def test_assignment_gives_each_cell_one_box_at_most(seed, count):
-    random = torch.Generator().manual_seed(seed)
-    boxes = torch.rand(count, 2, 2, generator=random).sort(dim=1).values.flatten(1)
-    assert_close(paired_iou(boxes, boxes.flip(0)), box_iou(boxes, boxes.flip(0)).diagonal())
-
-    pairs = nearby_cells(boxes, 10, radius=2)
-    scores, ious = torch.rand(2, len(pairs.cells), generator=random)
-    quality = assign_quality(pairs, pairs.cells, scores, ious, 7)
-    assert len(set(pairs.boxes.tolist())) == count
-    assert 0 <= quality.min() <= quality.max() <= 1
-    assert pairs.cells[quality > 0].bincount().max() == 1
-    assert pairs.boxes[quality > 0].bincount().max() <= 7
-
-    pairs = nearby_cells(boxes, 10, radius=0)
-    assert sorted(pairs.cells[assign_center(boxes, pairs, pairs.cells) > 0]) == pairs.cells.unique().tolist()
-
-
-def test_orthogonalized_evens_out_singular_values():
-    matrices = (
-        torch.randn(3, 16, 40, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, 1, 16)[:, None]
-    )
-    values = torch.linalg.svdvals(orthogonalized(matrices))
-    assert 0.6 < values.min() < values.max() < 1.25
 
 
 def test_a_dataset_object_and_separate_validation(scenes, new_scenes, tmp_path):

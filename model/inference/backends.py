@@ -54,14 +54,12 @@ class OpenVino:
 
     def __init__(self, graph: Graph, threads: int, streams: int, cached: bool) -> None:
         is_x86 = platform.machine() in ("x86_64", "AMD64")
-        if graph.calibration and int8_allowed() and is_x86:
-            self.precision = "int8"
-        else:
-            self.precision = "bf16" if bf16_allowed() and cpu_has_bf16() else "float32"
+        floats = "bf16" if bf16_allowed() and cpu_has_bf16() else "float32"
+        self.precision = "int8" if graph.calibration and int8_allowed() and is_x86 else floats
         self.options = {
             "INFERENCE_NUM_THREADS": threads,
             "NUM_STREAMS": streams,
-            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if floats == "bf16" else "f32",
             "ENABLE_CPU_PINNING": False,  # pinned threads pile up when programs run side by side
         }
         self.compiled = self._from_cache(graph) if cached else self._compile(graph)
