@@ -9,7 +9,8 @@ OBJECT = "object"  # the label of a thing that has no name of its own
 
 DEFAULT_MODEL = "gridbox-fast"
 BUNDLED_MODELS = (DEFAULT_MODEL, "gridbox-accurate")
-OPEN_MODEL, OPEN_TRUNK = "gridbox-open", "owlvit"  # it finds things by name, and is downloaded
+OPEN_MODEL = "gridbox-open"  # it finds things by name, and is downloaded
+OPEN_TRUNK, OPEN_SIZE = "owlvit", 768
 NAMED_MODELS = (*BUNDLED_MODELS, OPEN_MODEL)
 DEFAULT_OVERLAP = 0.5
 DEFAULT_TILE = 640

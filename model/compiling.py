@@ -50,7 +50,7 @@ class CompiledNetwork:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._made_for: tuple[str, torch.device] | None = None
+        self._made_for: tuple[object, ...] | None = None
         self._watch: WeightWatch | None = None
         self._graph: Graph | None = None
         self._backends: dict[tuple[Calibration | None, int], Backend] = {}
@@ -93,7 +93,8 @@ class CompiledNetwork:
             return self._backends[calibration, streams]
 
     def _drop_if_stale(self, network: Network) -> None:
-        made_for = (network.config.signature, network.device)
+        # Narrowed detectors share this object, for as long as they share their parts.
+        made_for = (network.config.signature, network.device, *network.children())
         if made_for != self._made_for or (self._watch and self._watch.changed()):
             self._made_for, self._graph, self._backends, self._shortcut = made_for, None, {}, None
             self._watch = WeightWatch(network) if network.device.type == "cpu" else None

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from .choices import OBJECT, Encoding
+from .choices import OBJECT, OPEN_SIZE, Encoding
 
 FORMAT_VERSION = 3
 MAX_LABELS = 2000
@@ -68,6 +68,9 @@ class Config(Section):
             raise ValueError("labels must differ from each other")
         if not set(self.labels) <= set(self.head_labels):
             raise ValueError("each label must be one of narrowed_from")
+        is_plain = not self.neck_width and self.encoding == BoxEncoding()
+        if self.text_head and not (is_plain and self.preprocessing.size == OPEN_SIZE):
+            raise ValueError(f"a text head needs the size {OPEN_SIZE}, no neck and the default encoding")
         if self.fine_grid and not self.neck_width:
             raise ValueError("the fine grid is made by the neck, and this model has none")
         return self

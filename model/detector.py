@@ -14,13 +14,14 @@ from .choices import OPEN_MODEL
 from .compiling import CompiledNetwork
 from .config import Config, read_config
 from .files import locked
-from .inference.backends import Backend, CompileError
+from .inference.backends import Backend, CompileError, compile_graph
 from .inference.detections import Detections
-from .inference.graph import Graph
+from .inference.graph import Graph, graph_above_trunk
 from .inference.pipeline import Pipeline, Settings, detect_photo
 from .labels import Names, narrowed
 from .media.images import ImageSource
 from .network.devices import choose_device
+from .network.export import detection_graph
 from .network.network import Network
 from .network.open_network import open_network
 from .network.trunks import Trunk, build_trunk
@@ -89,16 +90,21 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
         folder = locate(name, subfolder, options)
         config = read_config(storage.current(folder, storage.CONFIG))
         config = config if labels is None else narrowed(config, labels)
-        weights, above_trunk = storage.current(folder, storage.WEIGHTS), folder / storage.WEIGHTS_ABOVE_TRUNK
+        above_trunk = storage.weights_above_trunk(folder)
         with torch.random.fork_rng(devices=[]):  # new layers draw weights, which the file then replaces
-            if above_trunk.exists() and not weights.exists():
+            if above_trunk:
                 detector = cls(config, build_trunk(config.trunk, weights=True))
                 load_weights(detector, above_trunk, detector.trunk.state_dict(prefix="trunk."))
             else:
                 detector = cls(config)
-                load_weights(detector, weights, {})
+                load_weights(detector, storage.current(folder, storage.WEIGHTS), {})
         detector.calibration = storage.read_calibration(folder)
-        return detector.to(target)
+        detector.to(target)
+        if above_trunk:
+            graph = graph_above_trunk(above_trunk, config, partial(detection_graph, detector))
+            backend = partial(compile_graph, graph, detector.threads, cached=True)
+            detector._compiled.use_while_unchanged(detector, backend)
+        return detector
 
     def with_labels(self, labels: Names) -> Self:
         """Return a detector for these names, which shares this one's weights and compiled network.

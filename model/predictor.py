@@ -7,19 +7,22 @@ import threading
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .choices import OPEN_MODEL
 from .config import Config, Preprocessing, read_config
 from .environment import device_name, thread_count
 from .inference.backends import Backend, compile_graph
-from .inference.graph import Graph
+from .inference.graph import DeferredGraph, Graph, graph_above_trunk
 from .inference.pipeline import Pipeline
 from .labels import Names, narrowed
 from .open_vocabulary import OpenVocabulary
 from .store import folder as storage
 from .store.locate import DownloadOptions, Name, locate, one_name
 from .vocabulary import open_config
+
+if TYPE_CHECKING:
+    from .detector import Detector
 
 
 class Predictor(Pipeline):
@@ -28,6 +31,7 @@ class Predictor(Pipeline):
     def __init__(self, config: Config, make_backend: Callable[[int], Backend]) -> None:
         self.config = config
         self.open_vocabulary: OpenVocabulary | None = None
+        self._detector: Detector | None = None  # where PyTorch runs the model after all
         self._make_backend, self._lock = cache(make_backend), threading.Lock()
 
     def head_backend(self, streams: int) -> Backend:
@@ -54,20 +58,21 @@ class Predictor(Pipeline):
             predictor = cls._load(name, subfolder, options)
             return predictor if labels is None else predictor.with_labels(labels)
         config = open_config(labels)
-        if device_name() in (None, "cpu"):
+        _require_torch(name)
+        if _runs_on_cpu():
             return cls._named(config, OpenVocabulary(options))
-        from .detector import Detector
-
-        detector = Detector.from_pretrained(name, labels=config.labels, **hub_options)
-        return cls(config, detector.head_backend)
+        return cls._running(_detector(name, labels=config.labels, **hub_options))
 
     def with_labels(self, labels: Names) -> Self:
         """Return a predictor for these names, which shares this one's compiled network.
 
         `gridbox-open` takes any names. Every other model, a saved `gridbox-open` too, takes some of its own.
         """
+        if self._detector:
+            return self._running(self._detector.with_labels(labels))
         if self.open_vocabulary:
-            return self._named(open_config(labels), self.open_vocabulary)
+            config = open_config(labels).replace(threshold=self.config.threshold)
+            return self._named(config, self.open_vocabulary)
         predictor = copy.copy(self)
         predictor.config = narrowed(self.config, labels)
         return predictor
@@ -80,6 +85,12 @@ class Predictor(Pipeline):
         return predictor
 
     @classmethod
+    def _running(cls, detector: "Detector") -> Self:
+        predictor = cls(detector.config, detector.head_backend)
+        predictor._detector, predictor.open_vocabulary = detector, detector.open_vocabulary
+        return predictor
+
+    @classmethod
     def _load(cls, name: Name, subfolder: str | None, options: DownloadOptions) -> Self:
         path = Path(name).expanduser()
         if path.suffix.lower() == ".onnx" and not path.is_dir():
@@ -87,16 +98,36 @@ class Predictor(Pipeline):
             return cls(config, partial(compile_graph, graph, thread_count(), cached=True))
         folder = locate(name, subfolder, options)
         config = read_config(storage.current(folder, storage.CONFIG))
-        if device_name() in (None, "cpu") and (stored := _read_graph(folder, config)):
+        if _runs_on_cpu() and (stored := _read_graph(folder, config) or _deferred_graph(folder, config)):
             return cls(config, partial(compile_graph, stored, thread_count(), cached=True))
-        if not importlib.util.find_spec("torch"):
-            raise ModuleNotFoundError(
-                f"{name} needs PyTorch here: only a model with a {storage.GRAPH} that fits its config runs "
-                "without it, on the CPU. Use the full install, where `save_pretrained` also writes that file"
-            )
-        from .detector import Detector
+        _require_torch(name)
+        return cls._running(_detector(folder))
 
-        return cls(config, Detector.from_pretrained(folder).head_backend)
+
+def _runs_on_cpu() -> bool:
+    return device_name() in (None, "cpu")
+
+
+def _require_torch(name: Name) -> None:
+    if not importlib.util.find_spec("torch"):
+        raise ModuleNotFoundError(
+            f"{name} needs PyTorch here: only a model with a {storage.GRAPH} that fits its config runs "
+            "without it, on the CPU. Use the full install, where `save_pretrained` also writes that file"
+        )
+
+
+def _detector(name: Name, **options: Any) -> "Detector":
+    from .detector import Detector
+
+    return Detector.from_pretrained(name, **options)
+
+
+def _deferred_graph(folder: Path, config: Config) -> DeferredGraph | None:
+    """A model whose trunk is on the Hub has no graph, but needs PyTorch only until it has been compiled."""
+    if not (weights := storage.weights_above_trunk(folder)):
+        return None
+    _require_torch(folder.name)
+    return graph_above_trunk(weights, config, lambda: _detector(folder, device="cpu").graph())
 
 
 def _read_graph(folder: Path, config: Config) -> Graph | None:

@@ -1,13 +1,13 @@
 """Names for the open model: which are allowed, which are the default, and the config that they make."""
 
-from .choices import OPEN_MODEL, OPEN_TRUNK
+from .choices import OPEN_MODEL, OPEN_SIZE, OPEN_TRUNK
 from .config import MAX_LABEL_LENGTH, Config, Preprocessing
 from .labels import Names, parse_labels
 
 MAX_NAMES = 100
-THRESHOLD = 0.17  # F1 on VOC's training photos peaks higher, but there half of all people get no box
+THRESHOLD = 0.15  # F1 on VOC's training photos peaks higher, but there half of all people get no box
 PREPROCESSING = Preprocessing(
-    size=768, mean=(0.48145466, 0.4578275, 0.40821073), std=(0.26862954, 0.26130258, 0.27577711)
+    size=OPEN_SIZE, mean=(0.48145466, 0.4578275, 0.40821073), std=(0.26862954, 0.26130258, 0.27577711)
 )
 COCO_NAMES = parse_labels(
     "person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant, "

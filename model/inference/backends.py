@@ -76,9 +76,12 @@ class OpenVino:
     def _compile(self, graph: Graph | DeferredGraph) -> Any:
         from .quantization import quantized
 
-        model = quantized(graph) if isinstance(graph, Graph) and self.precision == "int8" else graph.model()
+        if isinstance(graph, Graph) and self.precision == "int8":
+            model = quantized(graph).SerializeToString()
+        else:
+            model = graph.model().SerializeToString()
         try:
-            return _core().compile_model(_core().read_model(model.SerializeToString()), "CPU", self.options)
+            return _core().compile_model(_core().read_model(model), "CPU", self.options)
         except RuntimeError as error:
             raise CompileError(f"OpenVINO cannot run {graph.name}: {_last_line(error)}") from error
 
@@ -87,13 +90,15 @@ class OpenVino:
             _core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
         ]
         version = _core().get_versions("CPU")["CPU"].build_number
-        key = fingerprint({}, graph.fingerprint, self.precision, self.options, machine, version)
+        # Threads can be set again on import, which spares a large graph a second trace and a second file.
+        options = self.options if isinstance(graph, Graph) else None
+        key = fingerprint({}, graph.fingerprint, self.precision, options, machine, version)
         path = cache_folder() / "compiled" / f"{key}-{COMPILED_VERSION}.compiled"
         if stored := read_entry(path):
             with suppress(RuntimeError):
                 return _core().import_model(io.BytesIO(stored), "CPU", self.options)
         compiled = self._compile(graph)
-        with suppress(OSError):  # a cache that cannot be written costs half a second, and nothing else
+        with suppress(OSError):  # a cache that cannot be written costs time, and nothing else
             write_entry(path, compiled.export_model().getbuffer())
             keep_latest(path.parent, KEPT_COMPILED)
         return compiled

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..cache import fingerprint
-from ..store.folder import Arrays
+from ..config import Config
+from ..store.folder import Arrays, read_tensors
 
 if TYPE_CHECKING:
     import onnx
@@ -71,6 +72,12 @@ class DeferredGraph:
 
     def model(self) -> "onnx.ModelProto":
         return self.make().model()
+
+
+def graph_above_trunk(weights: Path, config: Config, make: Callable[[], Graph]) -> DeferredGraph:
+    """Return the graph of a model whose trunk has its publisher's weights, and all else these."""
+    key = fingerprint(read_tensors(weights)[0], config.signature, network_version())
+    return DeferredGraph(make, key, weights.parent.name)
 
 
 @cache

@@ -12,8 +12,9 @@ from transformers import CLIPTokenizer, OwlViTTextConfig, OwlViTTextModel
 from ..store.owlvit import MERGES, VOCABULARY
 from .owlvit import EMBEDDING_WIDTH, pretrained
 
-# A name's weights are the mean of these. On VOC's training photos that gives 3 AP50 more than any one.
-PROMPTS = ("{}", "a {}", "a photo of a {}")
+# A name's weights are the mean of these. The bare name alone scores close-ups far too low, but the mean
+# with it gains 2 AP50 on VOC's training photos over the best single prompt.
+PROMPTS = ("{}", "a {}", "a photo of a {}", "a photo of the {}.")
 MAX_TOKENS = 16  # the text model has no more positions
 
 
@@ -42,9 +43,10 @@ class NameEncoder:
         return F.normalize(embeddings.view(len(names), len(PROMPTS), -1).mean(dim=1), dim=1).numpy()
 
     def _tokenized(self, name: str) -> list[list[int]]:
-        prompts = self.tokenizer([prompt.format(name.replace("_", " ")) for prompt in PROMPTS]).input_ids
+        words = name.replace("_", " ")
+        prompts = self.tokenizer([prompt.format(words) for prompt in PROMPTS]).input_ids
         if (excess := max(map(len, prompts)) - MAX_TOKENS) > 0:
-            length = len(self.tokenizer.tokenize(name.replace("_", " ")))
+            length = len(self.tokenizer.tokenize(words))
             raise ValueError(
                 f"the name {name!r} is too long: it has {length} tokens, and the limit is {length - excess}. "
                 "Use a few English words, such as 'red mug'"

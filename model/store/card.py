@@ -3,6 +3,7 @@
 import string
 
 from ..config import Config
+from .owlvit import REPO_ID
 
 TEMPLATE = """\
 ---
@@ -15,7 +16,7 @@ tags:
 # Gridbox object detector
 
 A `{trunk}` trunk at {size} px, with a {grid}×{grid} grid and `{encoding}` boxes. The default score
-threshold is {threshold:.2f}.
+threshold is {threshold:.2f}.{credit}
 
 ```python
 from gridbox import Detector
@@ -33,6 +34,9 @@ found.draw().save("found.png")
 
 {metrics}
 """
+OPEN_CREDIT = f"""
+
+The weights are Google's OWL-ViT (`{REPO_ID}`, Apache-2.0), with the names below fixed."""
 
 
 def model_card(config: Config, grid_size: int, name: str) -> str:
@@ -52,6 +56,7 @@ def model_card(config: Config, grid_size: int, name: str) -> str:
         grid=grid_size,
         encoding=config.encoding.name,
         threshold=config.threshold,
+        credit=OPEN_CREDIT if config.text_head else "",
         name=name,
         labels=", ".join(map(_as_text, config.labels)),
         metrics=table if rows else "It has not been scored.",

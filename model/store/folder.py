@@ -60,6 +60,12 @@ def current(folder: Path, name: str) -> Path:
     return incoming if incoming.exists() else folder / name
 
 
+def weights_above_trunk(folder: Path) -> Path | None:
+    """Return the weights of a model that leaves its trunk's to their publisher, and None for any other."""
+    path = folder / WEIGHTS_ABOVE_TRUNK
+    return path if path.exists() and not current(folder, WEIGHTS).exists() else None
+
+
 def read_tensors(path: Path, framework: str = "numpy") -> tuple[dict[str, Any], dict[str, str]]:
     """Return a safetensors file's tensors and its metadata."""
     if not path.is_file():

@@ -42,6 +42,11 @@ class Photo:
     def as_one_class(self, label: str) -> "Photo":
         return replace(self, labels=(label,) * len(self.labels))
 
+    def with_only(self, labels: list[str]) -> "Photo":
+        is_kept = np.array([label in labels for label in self.labels], bool)
+        kept = tuple(label for label in self.labels if label in labels)
+        return replace(self, boxes=self.boxes[is_kept], labels=kept, ignored=self.ignored[is_kept])
+
 
 @dataclass
 class Dataset:

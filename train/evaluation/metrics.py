@@ -51,15 +51,21 @@ def evaluate(
     *,
     images: str | os.PathLike[str] | None = None,
     tile: int | None = None,
+    only_known: bool = False,
     report: Reporter = silent,
 ) -> Scores:
-    """Score a `Detector` or `Predictor` on a dataset's `split`: by default `val`, else `test`, else all."""
+    """Score a `Detector` or `Predictor` on a dataset's `split`: by default `val`, else `test`, else all.
+
+    Objects whose label the model lacks are misses, unless `only_known` leaves them out.
+    """
     if isinstance(data, str | os.PathLike):
         dataset = read_dataset(data, images)
         dataset = without_damaged(replace(dataset, photos=scoring_photos(dataset, split)))
         log.info("\n".join(dataset.summary()))
         data = dataset.photos
     photos = labelled_for(detector.labels, data)
+    if only_known:
+        photos = [photo.with_only(detector.labels) for photo in photos]
 
     def detections() -> Iterable[Detections]:
         each = detector.detect_each((photo.path for photo in photos), SCORE_FLOOR, tile=tile)

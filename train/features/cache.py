@@ -21,7 +21,7 @@ _KEY, _LOCK = "[0-9a-f]" * 32, "[0-9a-f]" * 12 + ".lock"
 
 
 def cache_size() -> int:
-    return sum(entry.size for entry in _entries([*_feature_folders(), cache_folder() / "compiled"]))
+    return sum(entry.size for entry in _entries([*_feature_folders(), *_model_folders()]))
 
 
 @contextmanager
@@ -71,12 +71,16 @@ def clear_cache() -> int:
     """Delete all of our own files that no running training needs, and return the bytes freed."""
     before = cache_size()
     idle = [folder for folder in _feature_folders() if not _count_holders(folder)]
-    for entry in _entries([*idle, cache_folder() / "compiled"]):
+    for entry in _entries([*idle, *_model_folders()]):
         Path(entry.path).unlink(missing_ok=True)
     for folder in idle:
         with suppress(OSError):  # it stays if anything else is in it
             folder.rmdir()
     return before - cache_size()
+
+
+def _model_folders() -> list[Path]:
+    return [cache_folder() / "compiled", cache_folder() / "names"]
 
 
 def _feature_folders() -> list[Path]:

@@ -18,14 +18,10 @@ def run(
     tile: int | None,
     **output: bool,
 ) -> None:
+    predictor = Predictor.from_pretrained(model, labels=labels)
     with ProgressBars() as bars:
         scores = evaluate(
-            Predictor.from_pretrained(model, labels=labels),
-            data,
-            split,
-            images=images,
-            tile=tile,
-            report=bars,
+            predictor, data, split, images=images, tile=tile, only_known=bool(labels), report=bars
         )
     if output["json"]:
         print(json.dumps(scores.to_dict()))

@@ -1,0 +1,117 @@
+"""gridbox-open beside transformers' zero-shot-object-detection pipeline, which has the same weights.
+
+The pipeline runs the whole model again for each name. So it is timed with one name, its best case, and
+scored from one pass of its own model and processor, which is first checked against the pipeline itself.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from common import GRIDBOX, run
+
+from gridbox import Detections, Detector, Predictor
+from gridbox.model import convert_boxes, load_image
+from gridbox.model.choices import OPEN_MODEL
+from gridbox.model.store.owlvit import REPO_ID
+from gridbox.model.vocabulary import COCO_NAMES
+from gridbox.train import Photo, evaluate
+from gridbox.train.data.reader import read_dataset
+from gridbox.train.evaluation.metrics import SCORE_FLOOR, score
+
+PROMPT = "a photo of a {}"
+TIMED_PHOTOS = 10
+
+
+def peer_detections(pipeline: Any, photo: Photo) -> Detections:
+    """Return what the pipeline finds for COCO's names: every cell's box for every name, without NMS."""
+    image = load_image(photo.path)
+    text = pipeline.tokenizer(list(map(PROMPT.format, COCO_NAMES)), padding=True, return_tensors="pt")
+    with torch.no_grad():
+        outputs = pipeline.model(**text, **pipeline.image_processor(image, return_tensors="pt"))
+    boxes = (convert_boxes(outputs.pred_boxes[0], "centroid", "corners") * torch.tensor(image.size * 2)).int()
+    scores = outputs.logits[0].sigmoid().numpy()
+    cells, names = np.nonzero(scores > SCORE_FLOOR)
+    labels, no_grid = [COCO_NAMES[name] for name in names], np.zeros(0)
+    found = Detections(
+        boxes.float().numpy()[cells], scores[cells, names], labels, *image.size, no_grid, no_grid, image
+    )
+    return found[np.argsort(-found.scores)]
+
+
+def check_against(pipeline: Any, photo: Photo) -> None:
+    best = peer_detections(pipeline, photo)[0]
+    [own] = pipeline(str(photo.path), [PROMPT.format(best.labels[0])], threshold=SCORE_FLOOR, top_k=1)
+    np.testing.assert_allclose(best.boxes[0], list(own["box"].values()), atol=1)
+    np.testing.assert_allclose(best.scores[0], own["score"], atol=1e-3)
+
+
+def median_milliseconds(sides: dict[str, Callable[[str], object]], paths: Sequence[str]) -> dict[str, float]:
+    """Time the sides in turns. The first photo only warms them up."""
+    times: dict[str, list[float]] = {name: [] for name in sides}
+    for path in paths:
+        for name, detect in sides.items():
+            started = time.perf_counter()
+            detect(path)
+            times[name].append(1000 * (time.perf_counter() - started))
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def accuracy_and_speed(photos: Sequence[Photo]) -> None:
+    pipeline = transformers.pipeline("zero-shot-object-detection", REPO_ID, device="cpu")
+    check_against(pipeline, photos[0])
+    found = [peer_detections(pipeline, photo) for photo in photos]
+    scores = {"pipeline": score(photos, found)}
+    with_nms = score(photos, (each.nms() for each in found))
+    sides: dict[str, Callable[[str], object]] = {
+        "pipeline": lambda path: pipeline(path, ["a photo of a cat"])
+    }
+    for switch in ("1", "0"):
+        os.environ["GRIDBOX_BF16"] = switch
+        for model in (
+            Detector.from_pretrained(OPEN_MODEL, device="cpu"),
+            Predictor.from_pretrained(OPEN_MODEL),
+        ):
+            name = f"`{type(model).__name__}`, {model.backend().precision}"
+            sides[name] = model.detect
+        scores[name] = evaluate(model, photos)
+    del os.environ["GRIDBOX_BF16"]
+
+    times = median_milliseconds(sides, [str(photo.path) for photo in photos[: TIMED_PHOTOS + 1]])
+    print("| | AP / AP50 | file to boxes | speed |\n|---|---|---|---|")
+    for name, taken in times.items():
+        ap = f"{100 * scores[name].ap:.1f} / {100 * scores[name].ap50:.1f}" if name in scores else ""
+        print(f"| {name} | {ap} | {taken:.0f} ms | {times['pipeline'] / taken:.1f}× |")
+    print(f"The pipeline's boxes after our NMS: {100 * with_nms.ap:.1f} / {100 * with_nms.ap50:.1f}")
+
+
+def whole_commands(photos: Sequence[Photo]) -> None:
+    print("| one photo, whole command | seconds | MB |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as cache:
+        for case, name in (("first run", "cat"), ("a new name", "dog"), ("names used before", "dog")):
+            command = (*GRIDBOX, "detect", photos[0].path, "--model", OPEN_MODEL, "--labels", name)
+            cost = run(*command, GRIDBOX_CACHE=cache)
+            print(f"| {case} | {cost.seconds:.1f} | {cost.megabytes:.0f} |")
+
+
+def main() -> None:
+    parts = {"python": accuracy_and_speed, "commands": whole_commands}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="photos that are labelled with COCO's names")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    options = parser.parse_args()
+    photos = read_dataset(options.data).photos
+    for part in options.parts:
+        parts[part](photos)
+
+
+if __name__ == "__main__":
+    main()
