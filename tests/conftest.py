@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -95,6 +96,7 @@ def cli(capsys):
             main([str(argument) for argument in arguments])
         except SystemExit as stop:
             code, message = (1, stop.code) if isinstance(stop.code, str) else (stop.code, "")
+        logging.getLogger("gridbox").handlers.clear()  # its stream closes with this test
         out, err = capsys.readouterr()
         return Ran(code, out, err + message)
 

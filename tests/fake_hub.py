@@ -88,6 +88,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.refused():
             return None
         if about := re.fullmatch(r"/api/\w+/([^/]+/[^/?]+)(\?.*)?", self.path):
+            if about[1] not in self.server.settings:
+                return self.reply(404, headers={"X-Error-Code": "RepoNotFound"})
             return self.reply(200, {"id": about[1], "private": self.server.settings[about[1]]["private"]})
         hub, match = self.server, re.match(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", unquote(self.path))
         if (

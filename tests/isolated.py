@@ -15,12 +15,12 @@ from gradio_client import Client
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
-def environment(folder):
-    """Make a Python that has our dependencies, but not our editable install."""
+def environment(folder, shared=True):
+    """Make a Python without our editable install. A `shared` one sees our dependencies."""
     venv.create(folder, symlinks=os.name == "posix")
     packages = sysconfig.get_path("purelib", "venv", vars={"base": folder})
-    with open(f"{packages}/dependencies.pth", "w") as file:
-        file.write(sysconfig.get_path("purelib"))
+    if shared:
+        Path(packages, "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     return Path(shutil.which("python", path=sysconfig.get_path("scripts", "venv", vars={"base": folder})))
 
 

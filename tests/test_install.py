@@ -61,3 +61,32 @@ def test_a_space_starts_from_its_uploaded_files_alone(installed, hub, cli, shape
     with serving([environment(tmp_path / "env"), "app.py"], unpack(files, tmp_path / "space")) as client:
         answer = client.predict(handle_file(scenes / "scene-0.jpg"), api_name="/detect")
     assert answer["detections"][0]["label"] in ("circle", "square", "triangle")
+
+
+def test_the_light_install_is_small_and_detects_without_torch(source, shapes_model, cat, scenes, tmp_path):
+    python = environment(tmp_path / "env", shared=False)
+    pip_install(python, "-r", source / "requirements-detect.txt")
+    pip_install(python, "--no-deps", source)
+    files = [path for path in (tmp_path / "env").rglob("*") if path.is_file() and not path.is_symlink()]
+    assert sum(path.stat().st_size for path in files) < 280 * 10**6  # pip itself adds 20 MB
+    assert not list(tmp_path.glob("env/**/site-packages/torch"))
+
+    def detect(*arguments):
+        command = [python, "-m", "gridbox", "detect", *arguments]
+        return subprocess.run(command, cwd=tmp_path, env=CLEAN, capture_output=True, text=True)
+
+    formats = [f"--format={name}" for name in ("image", "json", "coco", "coco-results", "csv", "yolo")]
+    ran = detect(cat, "--tile=200", "--out=out", *formats)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert json.loads(ran.stdout)["detections"][0]["label"] == "cat"
+    found = json.loads(detect(scenes / "scene-0.jpg", "--model", shapes_model).stdout)["detections"]
+    assert found[0]["label"] in ("circle", "square", "triangle")
+    assert "needs PyTorch here" in detect(cat, "--model", ROOT / "tests/fixtures/format-2").stderr
+
+
+def test_the_light_install_asks_for_the_same_versions():
+    light, full = (
+        {line for line in (ROOT / name).read_text().splitlines() if not line.startswith(("#", "onnxruntime"))}
+        for name in ("requirements-detect.txt", "requirements.txt")
+    )
+    assert set() < light < full

@@ -44,7 +44,7 @@ def test_a_photo_that_gridbox_did_not_draw_stays(cli, refused, tmp_path, astrona
     assert "is an input" in refused("detect new --out new/best")
     for _ in range(2):
         assert len(cli("detect", "album", "--out", "album/drawn").lines) == 1
-    assert "is an input" in refused("detect album/drawn --out album/drawn")
+    assert "is an input" in refused("detect album/drawn/IMG_0001.jpg --out album/drawn")
     shutil.copy(astronaut, "album/drawn/IMG_0001.jpg")
     assert "Gridbox did not write it" in refused("detect album/IMG_0001.jpg --out album/drawn")
 

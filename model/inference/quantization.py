@@ -82,7 +82,8 @@ def _feed_with_int8(conv: onnx.NodeProto, graph: Graph) -> tuple[list[onnx.NodeP
     """Give a convolution new inputs, and return the nodes and constants that make them."""
     source, name, *bias = conv.input
     is_padded = any(attribute.name == "pads" and any(attribute.ints) for attribute in conv.attribute)
-    own_bias = graph.weights[bias[0]] if bias else np.zeros(1, np.float32)
+    has_bias = bias and bias[0] in graph.weights  # for a layer with none, torch.export makes zeros
+    own_bias = graph.weights[bias[0]] if has_bias else np.zeros(1, np.float32)
     parts = quantize_conv(graph.weights[name], own_bias, graph.calibration[name], is_padded)._asdict()
     arrays = {f"{name}/{part}": array for part, array in parts.items()}
     step, zero_point, kernel, kernel_step, new_bias = arrays

@@ -49,7 +49,8 @@ def merge_tiles(tiles: Sequence[Transform], found: Sequence[Candidates]) -> Cand
     is_piece = np.any(cut_sides, axis=1)
     pieces = boxes.take(is_piece)
     groups = _connected(len(pieces.scores), _continuations(pieces, tile_of[is_piece], windows))
-    return concatenated([boxes.take(~is_piece), _joined(pieces, cut_sides[is_piece], groups)])
+    margin = BORDER_MARGIN * np.tile(windows[0, 2:] - windows[0, :2], 2)
+    return concatenated([boxes.take(~is_piece), _joined(pieces, cut_sides[is_piece], groups, margin)])
 
 
 def _cut_sides(window: np.ndarray, found: Candidates) -> np.ndarray:
@@ -87,11 +88,15 @@ def _connected(count: int, links: Iterator[tuple[int, int]]) -> list[list[int]]:
     return [group for index, group in enumerate(group_of) if len(group) > 1 and group[0] == index]
 
 
-def _joined(pieces: Candidates, cut_sides: np.ndarray, groups: list[list[int]]) -> Candidates:
+def _joined(
+    pieces: Candidates, cut_sides: np.ndarray, groups: list[list[int]], margin: np.ndarray
+) -> Candidates:
     """Return the box round each group of pieces, if each of its sides is the object's own."""
     sides, joined = np.arange(4), [pieces.take(np.zeros(0, int))]
+    # A side that is not cut wins over a cut one that reaches about as far.
+    reach = pieces.boxes * [-1, -1, 1, 1] - cut_sides * margin
     for group in map(np.array, groups):
-        outermost = group[(pieces.boxes[group] * [-1, -1, 1, 1]).argmax(axis=0)]
+        outermost = group[reach[group].argmax(axis=0)]
         if not cut_sides[outermost, sides].any():
             box, score = pieces.boxes[outermost, sides], pieces.scores[group].mean(keepdims=True)
             joined.append(Candidates(box[None], score, pieces.classes[group[:1]]))

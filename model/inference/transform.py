@@ -23,9 +23,8 @@ class Transform:
         """Return the (size, size, 3) uint8 square from the upright RGB photo, at any scale."""
         if self.window == WHOLE_PHOTO:
             square = resized(image, self.size, self.size)
-        elif min(self.window) >= 0 and max(self.window) <= 1:
-            x0, y0, x1, y1 = np.multiply(self.window, image.size * 2).round().tolist()
-            square = resized(image.crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))), self.size, self.size)
+        elif crop := self._whole_pixels(image):
+            square = resized(image.crop(crop), self.size, self.size)
         else:
             square = self._repeated(image)
         return np.ascontiguousarray(square[:, ::-1]) if self.mirrored else square
@@ -49,6 +48,13 @@ class Transform:
             return boxes
         x0, y0, x1, y1 = boxes.T
         return np.stack([1 - x1, y0, 1 - x0, y1], axis=1)
+
+    def _whole_pixels(self, image: Image.Image) -> tuple[int, int, int, int] | None:
+        """Return the window in pixels, if it is a plain crop, as a tile is."""
+        corners = np.multiply(self.window, image.size * 2)
+        is_inside = min(self.window) >= 0 and max(self.window) <= 1
+        x0, y0, x1, y1 = map(round, corners)
+        return (x0, y0, x1, y1) if is_inside and np.allclose(corners, (x0, y0, x1, y1)) else None
 
     def _repeated(self, image: Image.Image) -> np.ndarray:
         x0, y0, x1, y1 = self.window

@@ -13,8 +13,9 @@ def resized(image: Image.Image, width: int, height: int) -> np.ndarray:
     """Return an RGB image's (height, width, 3) uint8 pixels at a new size."""
     if simd is None:
         return np.array(image.resize((width, height), Image.Resampling.BILINEAR))
-    source = simd.ImageData(*image.size, simd.PixelType.U8x3, image.tobytes())
-    target = simd.ImageData(width, height, simd.PixelType.U8x3)
+    pixels = simd.ImageData(*image.size, simd.PixelType.U8x3, image.tobytes())
     bilinear = simd.ResizeOptions(simd.ResizeAlg.convolution(simd.FilterType.bilinear))
-    simd.Resizer().resize(source, target, bilinear)
-    return np.frombuffer(bytearray(target.get_buffer()), np.uint8).reshape(height, width, 3)
+    for size in ((width, image.height), (width, height)):  # rows first, so that it rounds as Pillow does
+        source, pixels = pixels, simd.ImageData(*size, simd.PixelType.U8x3)
+        simd.Resizer().resize(source, pixels, bilinear)
+    return np.frombuffer(bytearray(pixels.get_buffer()), np.uint8).reshape(height, width, 3)
