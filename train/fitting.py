@@ -1,26 +1,23 @@
-"""`fit`: read, plan, cache, train, score, save. The steps below are in that order."""
+"""`fit`: read, draft, plan, cache, train, score, save. The steps below are in that order."""
 
 import logging
 import math
-import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from gridbox.model.cache import fingerprint
-from gridbox.model.choices import OBJECT
 from gridbox.model.detector import Detector
+from gridbox.model.labels import Names
 from gridbox.model.network.weights import weight_arrays
+from gridbox.model.vocabulary import open_config
 
-from .data.damage import without_damaged
-from .data.photos import Dataset, Photo, count_labels
-from .data.reader import read_dataset
-from .data.splits import training_photos
+from .data.photos import count_labels
 from .evaluation.metrics import Scores, evaluate, labelled_for
 from .evaluation.report import REPORT_FILES, report_files
 from .features.extraction import cached_views
@@ -32,19 +29,12 @@ from .learning.loop import Trainer
 from .learning.start import load_base, new_config, starting_detector, suited_to_base
 from .plan import Plan, closing_seconds, make_plan, relative_speed
 from .progress import Progress, ProgressBars, Reporter, silent
+from .reading import Data, PathLike, Source, read_data, with_drafts
 from .recipe import Recipe, make_recipe
-
-PathLike = str | os.PathLike[str]
 
 CHECKPOINT_SECONDS = 20
 CACHE_SHARE = 0.5  # of the time left, the most that the cache pass may take on a slow machine
 log = logging.getLogger(__name__)
-
-
-class Data(NamedTuple):
-    dataset: Dataset
-    train: list[Photo]
-    held: list[Photo]  # for validation
 
 
 @dataclass
@@ -60,9 +50,10 @@ class Run:
 
 
 def fit(
-    data: PathLike | Dataset,
+    data: Source | Sequence[Source],
     out: PathLike,
     *,
+    labels: Names | None = None,
     val: PathLike | None = None,
     images: PathLike | None = None,
     base: PathLike | Detector | None = None,
@@ -75,46 +66,44 @@ def fit(
 ) -> Detector:
     """Train a detector on `data`, write it with its report to the folder `out`, and return it.
 
-    `seconds` is the time for everything, counted from `started` (`time.monotonic`; by default
-    now). Without it the work is fixed by the data, and a seed gives the same model again.
+    `data` is one dataset or several. With `labels`, its photos that have no boxes are labelled by those
+    names, and the drafts are kept in `out`. `seconds` is the time for everything but that drafting,
+    counted from `started` (`time.monotonic`; by default now).
+    Without it the work is fixed by the data, and a seed gives the same model again.
     `options` are fields of `Recipe`. `progress` is called often, in place of the progress bars.
     """
     started = time.monotonic() if started is None else started
     if seconds is not None and not 0 < seconds < math.inf:
         raise ValueError(f"seconds must be a positive number, got {seconds:g}")
     recipe = make_recipe(recipe, **options)
+    names = open_config(labels).labels if labels is not None else ()
+    folder = Path(out).expanduser()
 
     with ExitStack() as stack:
         world = stack.enter_context(join_world())
         report: Reporter = silent
         output, tell = None, log.debug
         if world.is_main_process:
-            output = stack.enter_context(open_run_folder(Path(out).expanduser(), overwrite, REPORT_FILES))
+            output = stack.enter_context(open_run_folder(folder, overwrite, REPORT_FILES))
             report, tell = progress or stack.enter_context(ProgressBars()), log.info
 
-        photos = _read(data, val, images, recipe)
+        photos = read_data(data, val, images, recipe.seed, folder if names else None)
         tell("\n".join(photos.dataset.summary()))
+        drafting_started = time.monotonic()
+        if names:
+            photos = world.broadcast(with_drafts(photos, names, folder, report) if output else photos)
+        deadline = started + (seconds or math.inf) + time.monotonic() - drafting_started
+        if recipe.single_class:
+            photos = photos.as_one_class()
         speed = relative_speed(world.device) * world.size
         plan, trainer = _prepare(base, photos, recipe, seconds, speed, world)
         photos = photos._replace(held=list(labelled_for(trainer.detector.labels, photos.held)))
         run = Run(photos, plan, trainer, output, report, tell)
         _resume(run)
         closing = closing_seconds(trainer.detector, len(photos.held), speed)
-        _train(run, deadline=started + (seconds or math.inf) - closing)
+        _train(run, deadline - closing)
         _finish(run, started)
     return trainer.detector
-
-
-def _read(data: PathLike | Dataset, val: PathLike | None, images: PathLike | None, recipe: Recipe) -> Data:
-    """Damaged photos go first, so that removing one later changes neither the split nor the run."""
-    dataset = without_damaged(data if isinstance(data, Dataset) else read_dataset(data, images))
-    validation = without_damaged(read_dataset(val, images)) if val else None
-    train, held = training_photos(dataset, validation, recipe.seed)
-    if validation:
-        dataset.notes.update({f"in the validation data, {note}": n for note, n in validation.notes.items()})
-    if recipe.single_class:
-        dataset, train = replace(dataset, labels=[OBJECT]), [photo.as_one_class(OBJECT) for photo in train]
-    return Data(dataset, train, held)
 
 
 def _prepare(

@@ -1,5 +1,6 @@
 """From what `fit` is given to the photos that it trains and validates on."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,15 +10,21 @@ from typing import NamedTuple
 from gridbox.model.choices import OBJECT
 
 from .data.damage import without_damaged
+from .data.earlier_drafts import SHEET
 from .data.mending import BACKGROUND
 from .data.merging import each_with_validation, merged
-from .data.photos import Dataset, Photo
+from .data.names import plain
+from .data.photos import Dataset, Photo, count_objects
 from .data.reader import read_dataset
 from .data.splits import photos_to_draft, training_photos
-from .labelling.drafts_file import with_corrections
+from .labelling.drafting import draft_photos
+from .labelling.drafts_file import refuse_foreign_sheet, with_corrections, write_drafts
+from .progress import Reporter
 
 PathLike = str | os.PathLike[str]
 Source = PathLike | Dataset
+
+log = logging.getLogger(__name__)
 
 
 class Data(NamedTuple):
@@ -54,6 +61,31 @@ def read_data(
     if validation:
         dataset.notes.update({f"in the validation data, {note}": n for note, n in validation.notes.items()})
     return Data(dataset, train, held)
+
+
+def with_drafts(data: Data, names: Sequence[str], folder: Path, report: Reporter) -> Data:
+    """Add drafts of the unlabelled photos to the training photos, and write them to `folder`."""
+    dataset, train, held = data
+    spelling = {plain(label): label for label in dataset.labels}
+    names = list(
+        dict.fromkeys(name if name in dataset.labels else spelling.get(plain(name), name) for name in names)
+    )
+    if not dataset.unlabelled:
+        if lacking := [name for name in names if not count_objects(train)[name]]:
+            raise ValueError(
+                f"no training photo has a box of “{lacking[0]}”, and none is without labels, to look for it in: "
+                "add photos that have no label file or entry"
+            )
+        return data
+    refuse_foreign_sheet(folder)
+    drafts = draft_photos(dataset.unlabelled, names, train, report)
+    labels = list(dict.fromkeys([*dataset.labels, *names]))
+    path = write_drafts(folder, drafts, labels)
+    counts, doubtful = count_objects(drafts), sum(int(photo.ignored.sum()) for photo in drafts)
+    found = ", ".join(f"{counts[label]} {label}" for label in labels)
+    log.info("Model-labelled %d images: %s; %d doubtful boxes are ignored", len(drafts), found, doubtful)
+    log.info("Look at the drafts in %s, and correct them in %s", folder / SHEET, path)
+    return Data(replace(dataset, labels=labels), train + list(drafts), held)
 
 
 def _read(source: Source, images: PathLike | None, unlabelled: bool) -> Dataset:

@@ -118,6 +118,11 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_training_options(train: argparse.ArgumentParser) -> None:
     train.add_argument("--out", metavar="DIR", required=True, help="the model folder to write")
     train.add_argument(
+        "--labels",
+        metavar="A,B",
+        help=f"label the photos that have no boxes by these names, with {OPEN_MODEL}",
+    )
+    train.add_argument(
         "--val", metavar="DATA", help="validation data (default: DATA's own, or a tenth of it)"
     )
     train.add_argument("--base", metavar="M", help=f"start from {MODEL_HELP}")

@@ -6,7 +6,7 @@ trains in the background, and the referee merges the two by how well each has do
 
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -51,6 +51,7 @@ class Drafter:
         self._lock = threading.RLock()
         self._examples: dict[str, Example] = {}
         self._forecasts: dict[str, Forecast] = {}
+        self._offsets: Mapping[str, float] = {}
         self._school, self._has_student = School(), student
         weakref.finalize(self, self._school.start_over)
         self.names = names
@@ -72,6 +73,12 @@ class Drafter:
     def labels(self) -> list[str]:
         """Every label that a draft can have."""
         return list(self._fitted.probe.labels)
+
+    def offset_names(self, offsets: Mapping[str, float]) -> None:
+        """Favour some names over others, by these amounts of logit, where they compete for a box."""
+        with self._lock:
+            self._offsets = dict(offsets)
+            self._refit()
 
     def prepare(self, photo: ImageSource) -> None:
         """Run the teacher on a photo now, unless the cache has it, so that later calls are quick."""
@@ -181,7 +188,7 @@ class Drafter:
         }
         examples = list(self._examples.values())
         labels = dict.fromkeys([*self._names, *(label for each in examples for label in each.objects.labels)])
-        probe = Probe({label: self._label_weights(label) for label in labels}, examples)
+        probe = Probe({label: self._label_weights(label) for label in labels}, examples, self._offsets)
         self._fitted = Fitted(probe, Referee(list(self._forecasts.values())))
 
     def _label_weights(self, label: str) -> np.ndarray:

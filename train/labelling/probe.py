@@ -28,8 +28,17 @@ SHAPE_WEIGHT = 0.15  # of a box's size and the like, beside features of unit len
 
 
 class Probe:
-    def __init__(self, label_weights: Mapping[str, np.ndarray], examples: Sequence[Example] = ()) -> None:
-        """`label_weights` has the teacher's row for every label, or zeros for one that it cannot read."""
+    def __init__(
+        self,
+        label_weights: Mapping[str, np.ndarray],
+        examples: Sequence[Example] = (),
+        offsets: Mapping[str, float] | None = None,
+    ) -> None:
+        """`label_weights` has the teacher's row for every label, or zeros for one that it cannot read.
+
+        `offsets` are added to names' logits where labels compete.
+        """
+        self.offsets = torch.tensor([(offsets or {}).get(label, 0.0) for label in label_weights])
         self.labels, self.label_weights = list(label_weights), np.stack(list(label_weights.values()))
         self.kernel: Kernel | None = None
         if examples := [example for example in examples if len(example.sample.priority)]:
@@ -43,7 +52,7 @@ class Probe:
             features = _features(self.kernel, cells, logits, crowding(boxes))
             scores, logits = scores + features @ self.score, logits + features @ self.label
             boxes = boxes + features @ self.box * _sides(boxes)
-        return Proposals(boxes, scores.sigmoid(), logits.softmax(dim=1), self.labels)
+        return Proposals(boxes, scores.sigmoid(), (logits + self.offsets).softmax(dim=1), self.labels)
 
     def name_logits(self, cells: Cells) -> Tensor:
         """Return the teacher's own (N, K) logits."""
@@ -65,7 +74,9 @@ class Probe:
         self.score = fit_sigmoid(features, logits.amax(dim=1) + NAME_BONUS, quality, weights, SCORE_PENALTY)
         rows = quality > 0
         targets = F.one_hot(classes[rows], len(self.labels)).float()
-        self.label = fit_softmax(features[rows], logits[rows], targets, quality[rows], LABEL_PENALTY)
+        self.label = fit_softmax(
+            features[rows], logits[rows] + self.offsets, targets, quality[rows], LABEL_PENALTY
+        )
         rows = ious > BOX_IOU
         self.box = _fit_ridge(features[rows], ((true_boxes - boxes) / _sides(boxes))[rows], BOX_PENALTY)
 

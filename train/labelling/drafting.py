@@ -1,0 +1,95 @@
+"""Training from names: drafts for the photos that have no boxes, to train on beside those that do."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from gridbox.model.inference.cells import Cells
+
+from ..data.photos import Photo, count_objects
+from ..progress import Progress, Reporter
+from .drafter import Drafter
+from .name_survey import enough_photos, survey
+from .proposals import Proposals
+from .teacher import TEACHER
+
+SURE, DOUBTFUL = 0.35, 0.15  # scores: between them a box is ignored, and below it is background
+SURE_LABEL = 0.5  # the least share of a sure box's label
+MOST_SURVEYED = 1000  # photos
+MOST_LEARNT = 200  # of the labelled photos
+
+Drafts = dict[Photo, np.ndarray]  # each model-labelled photo, and its boxes' scores
+
+
+def draft_photos(
+    photos: Sequence[Photo], names: Sequence[str], labelled: Sequence[Photo], report: Reporter
+) -> Drafts:
+    """Label `photos` by the names and by what the `labelled` ones teach, unless a name finds next to nothing."""
+    drafter, taught = Drafter(names), count_objects(labelled)
+    surveyed = photos[:: len(photos) // (MOST_SURVEYED + 1) + 1]
+    found_in, offsets = survey(
+        _cells(surveyed, "Finding by name", report), names, TEACHER.model.label_weights(names)
+    )
+    untaught = [name for name in names if not taught[name]]
+    _require_found(untaught, Counter(found_in), len(surveyed))
+    drafter.offset_names(offsets)
+    _teach(drafter, _varied(labelled, MOST_LEARNT), report)
+    drafts = dict(
+        _drafted(photo, drafter.proposals(photo.path, cells))
+        for photo, cells in zip(photos, _cells(photos, "Drafting", report), strict=True)
+    )
+    shown_in = Counter(label for photo in drafts for label in count_objects([photo]))
+    _require_found(untaught, shown_in, len(photos))
+    return drafts
+
+
+def _cells(photos: Sequence[Photo], stage: str, report: Reporter) -> Iterator[Cells]:
+    report(Progress(stage, 0))
+    each = TEACHER.cells_each([photo.path for photo in photos], [photo.digest for photo in photos])
+    for done, cells in enumerate(each, start=1):
+        report(Progress(stage, done / len(photos)))
+        yield cells
+
+
+def _require_found(names: Sequence[str], photos_showing: Counter[str], count: int) -> None:
+    if lost := [name for name in names if photos_showing[name] < enough_photos(count)]:
+        tally = ", ".join(f"“{name}” (in {photos_showing[name]} of {count} photos)" for name in lost)
+        raise ValueError(
+            f"found next to nothing for {tally}, so nothing was trained. Try another English name, or draw "
+            "a few boxes: the other photos are then labelled by what those teach"
+        )
+
+
+def _varied(photos: Sequence[Photo], most: int) -> list[Photo]:
+    """Choose the photos that show the rarest labels, in an order that does not follow their file names."""
+    counts = count_objects(photos)
+
+    def rarity(photo: Photo) -> tuple[float, str]:
+        return min(
+            (counts[label] for label in compress(photo.labels, ~photo.ignored)), default=np.inf
+        ), photo.digest
+
+    return sorted(sorted(photos, key=rarity)[:most], key=lambda photo: photo.digest)
+
+
+def _teach(drafter: Drafter, photos: Sequence[Photo], report: Reporter) -> None:
+    """Teach in parts: on each, the referee sees how well the student of the earlier ones does."""
+    parts = [part for part in np.array_split(np.arange(len(photos)), 2) if len(part)]
+    for done, part in enumerate(parts):
+        report(Progress("Learning your boxes", done / len(parts)))
+        drafter.learn_all(photos[index] for index in part)
+        while not drafter.wait(0.5):
+            report(Progress("Learning your boxes", done / len(parts)))
+
+
+def _drafted(photo: Photo, proposals: Proposals) -> tuple[Photo, np.ndarray]:
+    kept = proposals.take(proposals.scores >= DOUBTFUL)
+    is_sure = (kept.scores >= SURE) & (kept.label_shares.amax(dim=1) >= SURE_LABEL)
+    boxes = (kept.boxes.double().numpy() * ([photo.width, photo.height] * 2)).round(1)
+    drafted = replace(
+        photo, boxes=boxes, labels=tuple(kept.best_labels), ignored=~is_sure.numpy(), model_labelled=True
+    )
+    return drafted, kept.scores.double().numpy().round(3)
