@@ -15,16 +15,16 @@ from .examples import Objects
 from .logistic import fit_sigmoid
 from .proposals import LEAST_SCORE, Proposals, matched_objects, pairwise_inside, pairwise_iou, row_max
 
-WRONG_COST = 1 / 3  # deleting or renaming a draft, where drawing a box costs 1
+WRONG_COST = 1 / 3  # of deleting or renaming a draft, where drawing a box costs 1
 WORTH_SHOWING = WRONG_COST / (1 + WRONG_COST)  # the chance at which a draft saves as much as it costs
-OVERLAP = 0.4
-VOTE_IOU = 0.4
-SAME_IOU = 0.5
-MEMORY = 0.9  # a forecast counts this much of the next one, since the sources keep improving
-PENALTY = 2.0
-TRUST_POWER = 3
-DOUBT = 5.0
-PRIOR = torch.tensor([0.0, 1, 0, 0, -1.5, -1, 0])
+OVERLAP, VOTED_OVERLAP = 0.35, 0.5  # the most IoU between two drafts, before and after their boxes' vote
+AGREE_FROM, AGREE_FULLY = 0.4, 0.7  # IoU
+MEMORY = 0.93  # a forecast counts this much of the next one, since the sources keep improving
+HEAD_START = (5.0, 4.0)  # boxes that the probe and the student are taken to have saved already
+PRIOR = torch.tensor(
+    [0.1, 1.0, 0.2, 0.3, -1.5, -2.0, -0.5]
+)  # the weights of `_evidence`, before any forecast
+PENALTY = 8.0
 
 
 class Opinions(NamedTuple):
@@ -40,83 +40,89 @@ class Forecast(NamedTuple):
 class Referee:
     def __init__(self, forecasts: Sequence[Forecast] = ()) -> None:
         """`forecasts` are oldest first."""
-        recency = [MEMORY**age for age in reversed(range(len(forecasts)))]
-        self.student_trust = _student_trust(forecasts, recency)
+        self.student_trust = _student_trust([each for each in forecasts if each.opinions.student])
         self.weights = PRIOR
-        rows = []
-        for (opinions, objects), weight in zip(forecasts, recency, strict=True):
-            merged, evidence = self._merge(opinions)
-            judged = objects.counts_for(merged.boxes)
-            is_right = (matched_objects(merged.boxes, objects.boxes) >= 0).float()
-            rows.append((evidence[judged], is_right[judged], torch.full_like(is_right, weight)[judged]))
-        if rows:
-            evidence, is_right, weights = map(torch.cat, zip(*rows, strict=True))
-            self.weights = PRIOR + fit_sigmoid(evidence, evidence @ PRIOR, is_right, weights, PENALTY)
+        if forecasts:
+            rows = map(self._outcomes, forecasts, _recency(forecasts))
+            evidence, is_match, weights = map(torch.cat, zip(*rows, strict=True))
+            self.weights = PRIOR + fit_sigmoid(evidence, evidence @ PRIOR, is_match, weights, PENALTY)
 
     def drafts(self, opinions: Opinions) -> Proposals:
         """Return one draft for each object, best first, scored by its chance of matching."""
-        merged, evidence = self._merge(opinions)
-        return merged._replace(scores=(evidence @ self.weights).sigmoid()).likely()
+        merged = self._merged(opinions)
+        return merged._replace(scores=(_evidence(merged, opinions) @ self.weights).sigmoid()).likely()
 
-    def _merge(self, opinions: Opinions) -> tuple[Proposals, Tensor]:
-        """Return the distinct boxes, each the mean of those that agree with it, and the evidence on each."""
+    def _outcomes(self, forecast: Forecast, weight: float) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the evidence on each draft, whether it matched an object, and how much it counts."""
+        merged = self._merged(forecast.opinions)
+        is_match = matched_objects(merged.boxes, forecast.objects.boxes) >= 0
+        weights = weight * forecast.objects.counts_for(merged.boxes)
+        return _evidence(merged, forecast.opinions), is_match.float(), weights
+
+    def _merged(self, opinions: Opinions) -> Proposals:
+        """Return the distinct boxes, best first. Each is the mean of those that agree with it."""
         probe, student = opinions
-        sources = [(probe, 1.0)]
+        trusted = [(probe, 1.0)]
         if student:
-            sources = [
+            trusted = [
                 (probe, 1 - self.student_trust),
                 (student.with_labels(probe.labels), self.student_trust),
             ]
-        boxes = torch.cat([source.boxes for source, _ in sources])
-        shares = torch.cat([source.label_shares for source, _ in sources])
-        support = sum(trust * _support(boxes, source) for source, trust in sources)
-        own = torch.cat([trust * source.scores for source, trust in sources])
-        kept = nms(boxes, support + own, OVERLAP)
-        votes = (pairwise_iou(boxes[kept], boxes) - VOTE_IOU).relu() * own
-        votes = votes / votes.sum(dim=1, keepdim=True)
-        merged = Proposals(votes @ boxes, support[kept], votes @ shares, probe.labels)
-        return merged, _evidence(merged, opinions, votes, boxes)
+        boxes = torch.cat([source.boxes for source, _ in trusted])
+        shares = torch.cat([source.label_shares for source, _ in trusted])
+        strengths = torch.cat([trust * source.scores for source, trust in trusted])
+
+        leaders = boxes[nms(boxes, _support(boxes, trusted) + strengths, OVERLAP)]
+        votes = (pairwise_iou(leaders, boxes) - AGREE_FROM).relu() * strengths
+        votes = votes / (votes.sum(dim=1, keepdim=True) + 1e-20)
+        voted = Proposals(votes @ boxes, _support(votes @ boxes, trusted), votes @ shares, probe.labels)
+        return voted.take(nms(voted.boxes, voted.scores, VOTED_OVERLAP))
 
 
-def _support(boxes: Tensor, source: Proposals) -> Tensor:
-    """Return the source's best score for about the same box as each of these."""
-    return row_max((pairwise_iou(boxes, source.boxes) > SAME_IOU) * source.scores)
+def _support(boxes: Tensor, trusted: Sequence[tuple[Proposals, float]]) -> Tensor:
+    """Return the mean of the sources' best scores for each box. A mean of roots rewards their agreement."""
+    total = torch.zeros(len(boxes))
+    for source, trust in trusted:
+        agreement = (pairwise_iou(boxes, source.boxes) - AGREE_FROM) / (AGREE_FULLY - AGREE_FROM)
+        total += trust * row_max(agreement.clamp(0, 1) * source.scores).sqrt()
+    return total.square()
 
 
-def _evidence(merged: Proposals, opinions: Opinions, votes, all_boxes) -> Tensor:
-    boxes, scores = merged.boxes, merged.scores
-    lg = lambda s: (s + LEAST_SCORE / 2).logit(1e-2 / 2)
-    has = torch.full_like(scores, float(opinions.student is not None))
-    diff = (
-        lg(_support(boxes, opinions.student)) - lg(_support(boxes, opinions.probe))
-        if opinions.student
-        else has
-    )
-    better = scores[None] > scores[:, None]
-    inside = pairwise_inside(boxes, boxes).fill_diagonal_(0)
-    part = row_max(inside * better * scores.sqrt())
-    group = ((inside.T > 0.7) * scores).sum(dim=1).clamp(max=2)
-    tight = (votes * pairwise_iou(boxes, all_boxes)).sum(1)
-    return torch.stack(
-        [torch.ones_like(scores), lg(scores), has, diff / 2, part * 2, group, 5 * (tight - 0.85)], dim=1
-    )
+def _evidence(merged: Proposals, opinions: Opinions) -> Tensor:
+    """Return (N, 7): a constant and the score, both again if the student had a say, and how boxes nest."""
+    scores = merged.scores
+    own = torch.stack([torch.full_like(scores, 2), scores.logit(LEAST_SCORE / 2)], dim=1)
+    inside = pairwise_inside(merged.boxes, merged.boxes).fill_diagonal_(0)
+    better = (scores > scores[:, None]) * scores.sqrt()
+    is_part, holds_better = row_max(inside * better), row_max(inside.T * better)
+    is_group = ((inside.T > 0.7) * scores).sum(dim=1).clamp(max=2)
+    nesting = torch.stack([is_part, holds_better, is_group], dim=1)
+    return torch.cat([own, own * (opinions.student is not None), nesting], dim=1)
 
 
-def _student_trust(forecasts: Sequence[Forecast], recency: Sequence[float]) -> float:
+def _recency(forecasts: Sequence[Forecast]) -> list[float]:
+    return [MEMORY**age for age in reversed(range(len(forecasts)))]
+
+
+def _student_trust(forecasts: Sequence[Forecast]) -> float:
     """Return the student's share of the vote, from the work that each source alone would have saved."""
-    both = [(f, weight) for f, weight in zip(forecasts, recency, strict=True) if f.opinions.student]
     probe, student = (
-        (DOUBT * prior + _work_saved([(f.opinions[index], f.objects, w) for f, w in both])) ** TRUST_POWER
-        for index, prior in enumerate((1, 0.7))
+        (start + _work_saved(forecasts, source)) ** 3 for source, start in enumerate(HEAD_START)
     )
-    return min(max(student / (probe + student), 0.02), 0.98)
+    return student / (probe + student)
 
 
-def _work_saved(history) -> float:
+def _work_saved(forecasts: Sequence[Forecast], source: int) -> float:
     """Return how many drawn boxes a source's drafts were worth, at its best threshold."""
-    scores, gains = [torch.ones(1)], [torch.zeros(1)]
-    for source, objects, weight in history:
-        kept = source.take(nms(source.boxes, source.scores, OVERLAP))
-        scores.append(kept.scores)
-        gains.append(weight * torch.where(matched_objects(kept.boxes, objects.boxes) >= 0, 1, -WRONG_COST))
-    return max(0, float(torch.cat(gains)[torch.cat(scores).argsort(descending=True)].cumsum(dim=0).max()))
+    scores, gains = [torch.full((1,), 2.0)], [torch.zeros(1)]  # showing no draft saves nothing
+    for (opinions, objects), weight in zip(forecasts, _recency(forecasts), strict=True):
+        proposals = opinions[source] or opinions.probe
+        drafts = proposals.take(nms(proposals.boxes, proposals.scores, VOTED_OVERLAP))
+        pairs = zip(matched_objects(drafts.boxes, objects.boxes).tolist(), drafts.best_labels, strict=True)
+        saved = [
+            (found >= 0) - WRONG_COST * (found < 0 or objects.labels[found] != label)
+            for found, label in pairs
+        ]
+        scores.append(drafts.scores)
+        gains.append(weight * torch.tensor(saved))
+    return float(torch.cat(gains)[torch.cat(scores).argsort(descending=True)].cumsum(dim=0).max())
