@@ -12,24 +12,26 @@ from gradio_client import handle_file
 from isolated import CLEAN, environment, serving, unpack
 
 
+def pip_install(python, *arguments):
+    command = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--ignore-installed"]
+    subprocess.run([*command, *arguments], check=True, env=CLEAN)
+
+
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
-    shutil.copytree(ROOT, folder / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
-    python = environment(folder / "env")
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "-q",
-        "--no-deps",
-        "--ignore-installed",
-    ]
-    subprocess.run([*install, folder / "source"], check=True, env=CLEAN)
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "node_modules", "runs")
+    shutil.copytree(ROOT, folder / "source", ignore=ignored)
+    command = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, folder / "source"]
+    subprocess.run(command, check=True, env=CLEAN)
     shutil.rmtree(folder / "source")
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    python = environment(tmp_path_factory.mktemp("env"))
+    pip_install(python, "--no-deps", wheel)
     return shutil.which("gridbox", path=python.parent)
 
 
@@ -63,10 +65,10 @@ def test_a_space_starts_from_its_uploaded_files_alone(installed, hub, cli, shape
     assert answer["detections"][0]["label"] in ("circle", "square", "triangle")
 
 
-def test_the_light_install_is_small_and_detects_without_torch(source, shapes_model, cat, scenes, tmp_path):
+def test_the_light_install_is_small_and_detects_without_torch(wheel, shapes_model, cat, scenes, tmp_path):
     python = environment(tmp_path / "env", shared=False)
-    pip_install(python, "-r", source / "requirements-detect.txt")
-    pip_install(python, "--no-deps", source)
+    pip_install(python, "-r", ROOT / "requirements-detect.txt")
+    pip_install(python, "--no-deps", wheel)
     files = [path for path in (tmp_path / "env").rglob("*") if path.is_file() and not path.is_symlink()]
     assert sum(path.stat().st_size for path in files) < 280 * 10**6  # pip itself adds 20 MB
     assert not list(tmp_path.glob("env/**/site-packages/torch"))
