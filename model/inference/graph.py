@@ -5,14 +5,17 @@ model folder holds its weights only once.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..cache import fingerprint
-from ..store.folder import Arrays
+from ..config import Config
+from ..store.folder import Arrays, read_tensors
 
 if TYPE_CHECKING:
     import onnx
@@ -57,3 +60,28 @@ class Graph:
             model.graph.initializer.append(onnx.numpy_helper.from_array(weight, slot.name))
             model.graph.input.remove(slot)
         return model
+
+
+@dataclass(frozen=True)
+class DeferredGraph:
+    """A graph that takes seconds to trace, and so is made only if the compiled cache lacks `fingerprint`."""
+
+    make: Callable[[], Graph]
+    fingerprint: str
+    name: str
+
+    def model(self) -> "onnx.ModelProto":
+        return self.make().model()
+
+
+def graph_above_trunk(weights: Path, config: Config, make: Callable[[], Graph]) -> DeferredGraph:
+    """Return the graph of a model whose trunk has its publisher's weights, and all else these."""
+    key = fingerprint(read_tensors(weights)[0], config.signature, network_version())
+    return DeferredGraph(make, key, weights.parent.name)
+
+
+@cache
+def network_version() -> str:
+    """Return a hash of the code that networks are built from, to tell stale results without running it."""
+    sources = sorted((Path(__file__).parent.parent / "network").glob("*.py"))
+    return fingerprint({}, [path.read_bytes() for path in sources])
