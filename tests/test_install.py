@@ -67,10 +67,10 @@ def test_a_space_starts_from_its_uploaded_files_alone(installed, hub, cli, shape
 
 def test_the_light_install_is_small_and_detects_without_torch(wheel, shapes_model, cat, scenes, tmp_path):
     python = environment(tmp_path / "env", shared=False)
-    pip_install(python, "-r", ROOT / "requirements-detect.txt")
+    pip_install(python, "--no-compile", "-r", ROOT / "requirements-detect.txt")
     pip_install(python, "--no-deps", wheel)
     files = [path for path in (tmp_path / "env").rglob("*") if path.is_file() and not path.is_symlink()]
-    assert sum(path.stat().st_size for path in files) < 280 * 10**6  # pip itself adds 20 MB
+    assert sum(path.stat().st_size for path in files) < 270 * 10**6  # pip and setuptools add 30 MB
     assert not list(tmp_path.glob("env/**/site-packages/torch"))
 
     def detect(*arguments):
