@@ -81,7 +81,7 @@ class OpenVocabulary:
         rows = {name: bytes(read_entry(path) or b"") for name, path in paths.items()}
         if new := [name for name, row in rows.items() if not row]:
             with _encoding:
-                rows |= zip(new, map(np.ndarray.tobytes, self._encoder(new)), strict=True)
+                rows |= zip(new, map(np.ndarray.tobytes, self.encoder(new)), strict=True)
             with suppress(OSError):  # without a cache, the next run encodes them again
                 for name in new:
                     write_entry(paths[name], rows[name])
@@ -118,7 +118,7 @@ class OpenVocabulary:
         return trace(CellOutputs(open_network(self.folder)), PREPROCESSING.size)
 
     @cached_property
-    def _encoder(self) -> "NameEncoder":
+    def encoder(self) -> "NameEncoder":
         from .network.text import NameEncoder
 
         return NameEncoder(self.folder)

@@ -73,7 +73,7 @@ def with_drafts(data: Data, names: Sequence[str], folder: Path, report: Reporter
     if not dataset.unlabelled:
         if lacking := [name for name in names if not count_objects(train)[name]]:
             raise ValueError(
-                f"no training photo has a box of “{lacking[0]}”, and none is without labels, to look for it in: "
+                f"no training photo has a box of “{lacking[0]}”, and none is without labels: "
                 "add photos that have no label file or entry"
             )
         return data

@@ -15,7 +15,7 @@ DRAFTS = re.compile(r"drafts(-\d+)?\.json")
 
 
 def without_earlier_drafts(files: Sequence[Path], notes: Notes) -> list[Path]:
-    """A model's folder may lie among the photos. Its sheet is no photo, and its drafts are for its own names."""
+    """A model's folder may lie among the photos. Its sheet is no photo, and its drafts are its own."""
     sheets = {file for file in files if file.name == SHEET and not is_foreign(file, SHEET_MARK)}
     drafts = {
         file

@@ -9,7 +9,7 @@ from .examples import Example, Objects
 from .student import Round, Student
 
 FIRST_ROUND = 3  # photos with objects
-NEWS_FOR_A_ROUND = 0.2  # share of the photos that the student has not seen as they are now
+NEW_FOR_A_ROUND = 0.3  # share of the photos that the student has not seen
 LONGEST_PAUSE = 2.0  # seconds between two steps, so that a busy process still trains
 log = logging.getLogger(__name__)
 
@@ -43,9 +43,11 @@ class School:
 
     def update(self, examples: Mapping[str, Example]) -> None:
         """Begin a round, if none is under way and there is enough to learn."""
-        news = sum(self.taught.get(key) is not example.objects for key, example in examples.items())
-        has_enough = sum(bool(example.objects.labels) for example in examples.values()) >= FIRST_ROUND
-        if has_enough and news >= max(2, NEWS_FOR_A_ROUND * len(examples)) and self.wait(0):
+        new = len(examples.keys() - self.taught.keys())
+        is_outdated = any(examples[key].objects is not objects for key, objects in self.taught.items())
+        if sum(bool(example.objects.labels) for example in examples.values()) < FIRST_ROUND:
+            self.start_over()
+        elif (is_outdated or new >= NEW_FOR_A_ROUND * len(examples)) and self.wait(0):
             self.taught = {key: example.objects for key, example in examples.items()}
             lesson = Round(self.student, list(examples.values()))
             self._thread = threading.Thread(

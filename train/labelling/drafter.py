@@ -58,7 +58,7 @@ class Drafter:
 
     @property
     def names(self) -> list[str]:
-        """What to look for, beside the labels of learnt photos. Assign to change it; what was learnt stays."""
+        """What to look for, beside the learnt labels. Assign to change it; what was learnt stays."""
         return list(self._names)
 
     @names.setter
@@ -110,7 +110,7 @@ class Drafter:
             return referee.drafts(self._opinions(probe, photo, cells))
 
     def learn(self, photo: ImageSource, boxes: ArrayLike, labels: Sequence[str]) -> None:
-        """Learn all the objects of a photo, in place of any earlier ones. `boxes` is (N, 4) xyxy in pixels."""
+        """Learn all the objects of a photo, in place of earlier ones. `boxes` is (N, 4) xyxy in pixels."""
         width, height, _ = read_header(photo)
         self._learn([(photo, content_digest(photo), checked_objects(boxes, labels, None, width, height))])
 
@@ -124,7 +124,7 @@ class Drafter:
         )
 
     def forget(self, photo: ImageSource) -> None:
-        """Unlearn a photo, if it was learnt. A file is known by its content, so do this before deleting it."""
+        """Unlearn a photo, if it was learnt. A file is known by its content, so it must still exist."""
         digest = content_digest(photo)
         with self._lock:
             if self._examples.pop(digest, None):
@@ -169,7 +169,8 @@ class Drafter:
 
     def _add(self, source: ImageSource, digest: str, cells: Cells, objects: Objects) -> None:
         probe = self._fitted.probe
-        example = make_example(source, cells, probe.name_logits(cells), objects, seed=int(digest[:8], 16))
+        name_logits = probe.name_logits(cells)[:, : len(self._names)]
+        example = make_example(source, cells, name_logits, objects, seed=int(digest[:8], 16))
         if digest in self._forecasts:
             self._forecasts[digest] = self._forecasts[digest]._replace(objects=objects)
         elif digest not in self._examples:

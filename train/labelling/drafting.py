@@ -1,6 +1,6 @@
 """Training from names: drafts for the photos that have no boxes, to train on beside those that do."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -16,8 +16,9 @@ from .name_survey import enough_photos, survey
 from .proposals import Proposals
 from .teacher import TEACHER
 
-SURE, DOUBTFUL = 0.35, 0.15  # scores: between them a box is ignored, and below it is background
-SURE_LABEL = 0.5  # the least share of a sure box's label
+SURE = 0.6  # a box is taught from this share of its label's best scores
+SURE_RANGE = (0.25, 0.4)  # the limits of that threshold
+DOUBTFUL = 0.5  # from this share of the threshold a box is ignored, and below it is background
 MOST_SURVEYED = 1000  # photos
 MOST_LEARNT = 200  # of the labelled photos
 
@@ -27,7 +28,7 @@ Drafts = dict[Photo, np.ndarray]  # each model-labelled photo, and its boxes' sc
 def draft_photos(
     photos: Sequence[Photo], names: Sequence[str], labelled: Sequence[Photo], report: Reporter
 ) -> Drafts:
-    """Label `photos` by the names and by what the `labelled` ones teach, unless a name finds next to nothing."""
+    """Label `photos` by the names and by what the `labelled` ones teach, or say which name finds too little."""
     drafter, taught = Drafter(names), count_objects(labelled)
     surveyed = photos[:: len(photos) // (MOST_SURVEYED + 1) + 1]
     found_in, offsets = survey(
@@ -37,10 +38,12 @@ def draft_photos(
     _require_found(untaught, Counter(found_in), len(surveyed))
     drafter.offset_names(offsets)
     _teach(drafter, _varied(labelled, MOST_LEARNT), report)
-    drafts = dict(
-        _drafted(photo, drafter.proposals(photo.path, cells))
+    found = [
+        _confident(drafter.proposals(photo.path, cells))
         for photo, cells in zip(photos, _cells(photos, "Drafting", report), strict=True)
-    )
+    ]
+    thresholds = _sure_thresholds(found)
+    drafts = dict(_drafted(photo, each, thresholds) for photo, each in zip(photos, found, strict=True))
     shown_in = Counter(label for photo in drafts for label in count_objects([photo]))
     _require_found(untaught, shown_in, len(photos))
     return drafts
@@ -85,11 +88,33 @@ def _teach(drafter: Drafter, photos: Sequence[Photo], report: Reporter) -> None:
             report(Progress("Learning your boxes", done / len(parts)))
 
 
-def _drafted(photo: Photo, proposals: Proposals) -> tuple[Photo, np.ndarray]:
-    kept = proposals.take(proposals.scores >= DOUBTFUL)
-    is_sure = (kept.scores >= SURE) & (kept.label_shares.amax(dim=1) >= SURE_LABEL)
-    boxes = (kept.boxes.double().numpy() * ([photo.width, photo.height] * 2)).round(1)
+def _confident(proposals: Proposals) -> Proposals:
+    """Score each draft for its label as well as its box, and drop those that are surely background."""
+    confidence = proposals.scores * proposals.label_shares.amax(dim=1).sqrt()
+    return proposals._replace(scores=confidence).take(confidence >= DOUBTFUL * SURE_RANGE[0])
+
+
+def _sure_thresholds(found: Sequence[Proposals]) -> dict[str, float]:
+    """Return each label's threshold. The teacher is far more timid about some things than about others."""
+    scores = defaultdict(list)
+    for proposals in found:
+        for label, score in zip(proposals.best_labels, proposals.scores.tolist(), strict=True):
+            scores[label].append(score)
+    best = {label: np.mean(sorted(own)[-enough_photos(len(found)) :]) for label, own in scores.items()}
+    return {label: float(np.clip(SURE * score, *SURE_RANGE)) for label, score in best.items()}
+
+
+def _drafted(photo: Photo, proposals: Proposals, thresholds: dict[str, float]) -> tuple[Photo, np.ndarray]:
+    scores, labels = proposals.scores.double().numpy(), proposals.best_labels
+    sure_from = np.array([thresholds[label] for label in labels])
+    kept = scores >= DOUBTFUL * sure_from
+    boxes = (proposals.boxes.double().numpy() * ([photo.width, photo.height] * 2)).round(1)
+    kept &= (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
     drafted = replace(
-        photo, boxes=boxes, labels=tuple(kept.best_labels), ignored=~is_sure.numpy(), model_labelled=True
+        photo,
+        boxes=boxes[kept],
+        labels=tuple(compress(labels, kept)),
+        ignored=(scores < sure_from)[kept],
+        model_labelled=True,
     )
-    return drafted, kept.scores.double().numpy().round(3)
+    return drafted, scores[kept].round(3)

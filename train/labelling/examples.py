@@ -34,7 +34,7 @@ class Objects(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Some of a photo's cells, by priority sampling (Duffield et al., 2007): any first rows are a fair draw."""
+    """A photo's cells by priority sampling (Duffield et al., 2007): any first rows are a fair draw."""
 
     cells: Cells
     crowding: Tensor  # (N,)
@@ -98,7 +98,7 @@ def checked_objects(
     pixels = pixels if pixels.size else pixels.reshape(0, 4)
     if isinstance(labels, str) or pixels.shape != (len(labels), 4):
         raise ValueError(
-            f"expected a list with a label for each xyxy box, got boxes of shape {pixels.shape} and {labels!r:.80}"
+            f"expected a label for each xyxy box, got boxes of shape {pixels.shape} and {labels!r:.80}"
         )
     clipped = (pixels / np.float32([width, height] * 2)).clip(0, 1)
     is_sound = np.isfinite(pixels).all(axis=1) & (clipped[:, 2:] > clipped[:, :2]).all(axis=1)

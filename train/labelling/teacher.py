@@ -32,7 +32,10 @@ class Teacher:
     @property
     def model(self) -> OpenVocabulary:
         with self._lock:
-            self._model = self._model or OpenVocabulary()
+            if self._model is None:
+                model = OpenVocabulary()
+                _ = model.encoder  # it takes seconds to load, which a new label must not wait for
+                self._model = model
             return self._model
 
     def cells(self, source: ImageSource, digest: str) -> Cells:
