@@ -91,7 +91,7 @@ class Drafter:
         drafts = self.proposals(photo, cells)
         drafts = drafts.take(drafts.scores >= settings.threshold)
         grid = detect_outputs(probe.labels, cells.decode(probe.label_weights), Settings(1), photo)
-        boxes = drafts.boxes.numpy() * np.float32([grid.width, grid.height] * 2)
+        boxes = drafts.boxes.numpy() * np.array([grid.width, grid.height] * 2, np.float32)
         return replace(grid, boxes=boxes, scores=drafts.scores.numpy(), labels=drafts.best_labels)
 
     def uncertainty(self, photo: ImageSource) -> float:

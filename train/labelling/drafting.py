@@ -28,7 +28,7 @@ Drafts = dict[Photo, np.ndarray]  # each model-labelled photo, and its boxes' sc
 def draft_photos(
     photos: Sequence[Photo], names: Sequence[str], labelled: Sequence[Photo], report: Reporter
 ) -> Drafts:
-    """Label `photos` by the names and by what the `labelled` ones teach, or say which name finds too little."""
+    """Label `photos` by the names and what the `labelled` ones teach, or say which name finds too little."""
     drafter, taught = Drafter(names), count_objects(labelled)
     surveyed = photos[:: len(photos) // (MOST_SURVEYED + 1) + 1]
     found_in, offsets = survey(

@@ -100,7 +100,7 @@ def checked_objects(
         raise ValueError(
             f"expected a label for each xyxy box, got boxes of shape {pixels.shape} and {labels!r:.80}"
         )
-    clipped = (pixels / np.float32([width, height] * 2)).clip(0, 1)
+    clipped = (pixels / np.array([width, height] * 2, np.float32)).clip(0, 1)
     is_sound = np.isfinite(pixels).all(axis=1) & (clipped[:, 2:] > clipped[:, :2]).all(axis=1)
     if not is_sound.all():
         raise ValueError(
