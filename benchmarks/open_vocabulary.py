@@ -18,7 +18,7 @@ import torch
 import transformers
 from common import GRIDBOX, run
 
-from gridbox import Detections, Detector, Predictor
+from gridbox import Detections, Predictor
 from gridbox.model import convert_boxes, load_image
 from gridbox.model.choices import OPEN_MODEL
 from gridbox.model.store.owlvit import REPO_ID
@@ -31,14 +31,19 @@ PROMPT = "a photo of a {}"
 TIMED_PHOTOS = 10
 
 
-def peer_detections(pipeline: Any, photo: Photo) -> Detections:
-    """Return what the pipeline finds for COCO's names: every cell's box for every name, without NMS."""
-    image = load_image(photo.path)
+def peer_queries(pipeline: Any) -> torch.Tensor:
     text = pipeline.tokenizer(list(map(PROMPT.format, COCO_NAMES)), padding=True, return_tensors="pt")
-    with torch.no_grad():
-        outputs = pipeline.model(**text, **pipeline.image_processor(image, return_tensors="pt"))
-    boxes = (convert_boxes(outputs.pred_boxes[0], "centroid", "corners") * torch.tensor(image.size * 2)).int()
-    scores = outputs.logits[0].sigmoid().numpy()
+    return pipeline.model.owlvit.get_text_features(**text).pooler_output[None]
+
+
+def peer_detections(pipeline: Any, queries: torch.Tensor, photo: Photo) -> Detections:
+    """Return what the pipeline finds for COCO's names: every cell's box for every name, without NMS."""
+    image, model = load_image(photo.path), pipeline.model
+    grid, _ = model.image_embedder(**pipeline.image_processor(image, return_tensors="pt"))
+    [centroids] = model.box_predictor(grid.flatten(1, 2), grid)
+    [logits], _ = model.class_predictor(grid.flatten(1, 2), queries)
+    boxes = (convert_boxes(centroids, "centroid", "corners") * torch.tensor(image.size * 2)).int()
+    scores = logits.sigmoid().numpy()
     cells, names = np.nonzero(scores > SCORE_FLOOR)
     labels, no_grid = [COCO_NAMES[name] for name in names], np.zeros(0)
     found = Detections(
@@ -47,8 +52,7 @@ def peer_detections(pipeline: Any, photo: Photo) -> Detections:
     return found[np.argsort(-found.scores)]
 
 
-def check_against(pipeline: Any, photo: Photo) -> None:
-    best = peer_detections(pipeline, photo)[0]
+def check_against(pipeline: Any, photo: Photo, best: Detections) -> None:
     [own] = pipeline(str(photo.path), [PROMPT.format(best.labels[0])], threshold=SCORE_FLOOR, top_k=1)
     np.testing.assert_allclose(best.boxes[0], list(own["box"].values()), atol=1)
     np.testing.assert_allclose(best.scores[0], own["score"], atol=1e-3)
@@ -67,22 +71,19 @@ def median_milliseconds(sides: dict[str, Callable[[str], object]], paths: Sequen
 
 def accuracy_and_speed(photos: Sequence[Photo]) -> None:
     pipeline = transformers.pipeline("zero-shot-object-detection", REPO_ID, device="cpu")
-    check_against(pipeline, photos[0])
-    found = [peer_detections(pipeline, photo) for photo in photos]
+    with torch.no_grad():
+        queries = peer_queries(pipeline)
+        found = [peer_detections(pipeline, queries, photo) for photo in photos]
+    check_against(pipeline, photos[0], found[0][0])
     scores = {"pipeline": score(photos, found)}
-    with_nms = score(photos, (each.nms() for each in found))
     sides: dict[str, Callable[[str], object]] = {
         "pipeline": lambda path: pipeline(path, ["a photo of a cat"])
     }
     for switch in ("1", "0"):
         os.environ["GRIDBOX_BF16"] = switch
-        for model in (
-            Detector.from_pretrained(OPEN_MODEL, device="cpu"),
-            Predictor.from_pretrained(OPEN_MODEL),
-        ):
-            name = f"`{type(model).__name__}`, {model.backend().precision}"
-            sides[name] = model.detect
-        scores[name] = evaluate(model, photos)
+        predictor = Predictor.from_pretrained(OPEN_MODEL)
+        name = f"{OPEN_MODEL}, {predictor.backend().precision}"
+        sides[name], scores[name] = predictor.detect, evaluate(predictor, photos)
     del os.environ["GRIDBOX_BF16"]
 
     times = median_milliseconds(sides, [str(photo.path) for photo in photos[: TIMED_PHOTOS + 1]])
@@ -90,6 +91,7 @@ def accuracy_and_speed(photos: Sequence[Photo]) -> None:
     for name, taken in times.items():
         ap = f"{100 * scores[name].ap:.1f} / {100 * scores[name].ap50:.1f}" if name in scores else ""
         print(f"| {name} | {ap} | {taken:.0f} ms | {times['pipeline'] / taken:.1f}× |")
+    with_nms = score(photos, (each.nms() for each in found))
     print(f"The pipeline's boxes after our NMS: {100 * with_nms.ap:.1f} / {100 * with_nms.ap50:.1f}")
 
 

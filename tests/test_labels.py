@@ -78,7 +78,8 @@ def test_an_unknown_name_points_to_the_open_model(cli, cat):
 def test_narrowing_needs_no_torch(cat):
     code = (
         "import sys; from gridbox import Predictor;"
-        f"print(Predictor.from_pretrained(labels=['cat']).detect({str(cat)!r}).labels, 'torch' in sys.modules)"
+        f"found = Predictor.from_pretrained(labels=['cat']).detect({str(cat)!r});"
+        "print(found.labels, 'torch' in sys.modules)"
     )
     assert check_output([sys.executable, "-c", code], text=True).strip() == "['cat'] False"
 
