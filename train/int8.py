@@ -23,8 +23,9 @@ from .data.photos import Photo
 from .features.views import View
 
 MEASURED_VIEWS, CHECKED_VIEWS = 32, 8
-MOST_SCORE_CHANGE = 0.15  # of the scores' own size
-LEAST_BOX_AGREEMENT = 0.95  # IoU; labellers agree less closely than this
+# Half as much drift again as gridbox-fast has, which costs it 0.3 AP.
+MOST_SCORE_CHANGE = 0.12  # of the scores' own size
+LEAST_BOX_AGREEMENT = 0.97  # IoU
 log = logging.getLogger(__name__)
 
 
