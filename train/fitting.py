@@ -68,9 +68,9 @@ def fit(
 
     `data` is one dataset or several. With `labels`, its photos that have no boxes are labelled by those
     names, and the drafts are kept in `out`. `seconds` is the time for everything but that drafting,
-    counted from `started` (`time.monotonic`; by default now).
-    Without it the work is fixed by the data, and a seed gives the same model again.
-    `options` are fields of `Recipe`. `progress` is called often, in place of the progress bars.
+    counted from `started` (`time.monotonic`; by default now). Without it the work is fixed by the data,
+    and a seed gives the same model again. `options` are fields of `Recipe`. `progress` is called often,
+    in place of the progress bars.
     """
     started = time.monotonic() if started is None else started
     if seconds is not None and not 0 < seconds < math.inf:

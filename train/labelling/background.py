@@ -39,7 +39,7 @@ class School:
         self.student: Student | None = None
         self.taught: dict[str, Objects] = {}  # what the latest round was given, by the photos' digests
         self._thread: threading.Thread | None = None
-        self._stop, self._handover = threading.Event(), threading.Lock()
+        self._stop, self._handover = threading.Event(), threading.RLock()
 
     def update(self, examples: Mapping[str, Example]) -> None:
         """Begin a round, if none is under way and there is enough to learn."""
@@ -51,7 +51,7 @@ class School:
             self.taught = {key: example.objects for key, example in examples.items()}
             lesson = Round(self.student, list(examples.values()))
             self._thread = threading.Thread(
-                target=self._run, args=(lesson, self._stop), name="gridbox-student"
+                target=self._run, args=(lesson, self._stop), name="gridbox-student", daemon=False
             )
             self._thread.start()
 

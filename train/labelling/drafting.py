@@ -82,10 +82,12 @@ def _teach(drafter: Drafter, photos: Sequence[Photo], report: Reporter) -> None:
     """Teach in parts: on each, the referee sees how well the student of the earlier ones does."""
     parts = [part for part in np.array_split(np.arange(len(photos)), 2) if len(part)]
     for done, part in enumerate(parts):
-        report(Progress("Learning your boxes", done / len(parts)))
+        under_way = Progress("Learning boxes", done / len(parts))
+        report(under_way)
         drafter.learn_all(photos[index] for index in part)
         while not drafter.wait(0.5):
-            report(Progress("Learning your boxes", done / len(parts)))
+            report(under_way)  # which is the reporter's chance to stop the run
+        report(under_way._replace(fraction=(done + 1) / len(parts)))
 
 
 def _confident(proposals: Proposals) -> Proposals:
