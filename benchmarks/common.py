@@ -1,12 +1,14 @@
 """What the benchmarks share: running whole commands, and handing a run only its training photos."""
 
+import itertools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +41,20 @@ def run(*command: object, **variables: str) -> Cost:
             log.seek(0)
             raise SystemExit(log.read()[-2000:])
         return Cost(time.perf_counter() - started, peak / 1e6)
+
+
+def in_turns(
+    sides: dict[str, Callable[[Path], object]], photos: Sequence[Path], rounds: int = 5
+) -> dict[str, float]:
+    """Return each side's median milliseconds a photo."""
+    times: dict[str, list[float]] = {name: [] for name in sides}
+    for turn, (name, detect) in itertools.product(range(rounds), sides.items()):
+        detect(photos[0])
+        for photo in photos[turn::rounds]:
+            started = time.perf_counter()
+            detect(photo)
+            times[name].append(1000 * (time.perf_counter() - started))
+    return {name: statistics.median(values) for name, values in times.items()}
 
 
 def private_bytes(process: psutil.Process) -> int:

@@ -4,17 +4,15 @@ import argparse
 import contextlib
 import itertools
 import shutil
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from common import GRIDBOX, HERE, run
+from common import GRIDBOX, HERE, in_turns, run
 from peer import SIZE, yolo
 from PIL import Image
 
@@ -28,20 +26,6 @@ from peer import yolo
 for result in yolo(sys.argv[1]).predict(sys.argv[2], imgsz={SIZE}, stream=True):
     print(result.boxes.data.tolist())
 """
-
-
-def in_turns(
-    sides: dict[str, Callable[[Path], object]], photos: Sequence[Path], rounds: int = 5
-) -> dict[str, float]:
-    """Return each side's median milliseconds a photo."""
-    times: dict[str, list[float]] = {name: [] for name in sides}
-    for turn, (name, detect) in itertools.product(range(rounds), sides.items()):
-        detect(photos[0])
-        for photo in photos[turn::rounds]:
-            started = time.perf_counter()
-            detect(photo)
-            times[name].append(1000 * (time.perf_counter() - started))
-    return {name: statistics.median(values) for name, values in times.items()}
 
 
 def phone_photo(source: Path, target: Path) -> Path:

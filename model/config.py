@@ -12,6 +12,7 @@ from .choices import OBJECT, OPEN_SIZE, Encoding
 FORMAT_VERSION = 3
 MAX_LABELS = 2000
 MAX_LABEL_LENGTH = 200
+MAX_NETWORKS = 6  # in one model: its own, and those that it keeps
 MIN_INPUT_SIZE, MAX_INPUT_SIZE = 64, 1344
 
 Positive = Annotated[float, Field(gt=0)]
@@ -44,6 +45,14 @@ class BoxEncoding(Section):
     anchor: tuple[Positive, Positive] | None = None
 
 
+class Kept(Section):
+    """A base model's whole network, which runs beside the new one and finds the labels that were kept."""
+
+    config: "Config"
+    shared_levels: int = Field(ge=0, le=3)  # the trunk's first levels, where both would compute the same
+    odds_ratio: Positive  # moves its scores, so that its threshold falls on the new model's
+
+
 class Config(Section):
     """Everything about a model but its weights."""
 
@@ -57,6 +66,7 @@ class Config(Section):
     fine_grid: bool = False  # twice the cells along each side
     box_voting: bool = False  # each cell's box is averaged with its neighbours' that agree
     text_head: bool = False  # label weights are the embeddings of names, and each label is a sigmoid
+    kept: Kept | None = None  # its labels are the last of `head_labels`
     preprocessing: Preprocessing = Preprocessing()
     encoding: BoxEncoding = BoxEncoding()
     threshold: float = Field(default=0.3, ge=0, le=1)
@@ -73,7 +83,24 @@ class Config(Section):
             raise ValueError(f"a text head needs the size {OPEN_SIZE}, no neck and the default encoding")
         if self.fine_grid and not self.neck_width:
             raise ValueError("the fine grid is made by the neck, and this model has none")
+        if self.kept and (self.kept.config.trunk != self.trunk or not self.own_labels or self.text_head):
+            raise ValueError(
+                "a kept network needs the same kind of trunk, beside a head with labels of its own"
+            )
+        if self.network_count > MAX_NETWORKS:
+            raise ValueError(
+                f"a model can be added to {MAX_NETWORKS - 1} times; train on all the datasets at once"
+            )
         return self
+
+    @property
+    def network_count(self) -> int:
+        return 1 + (self.kept.config.network_count if self.kept else 0)
+
+    @property
+    def own_labels(self) -> tuple[str, ...]:
+        """The `head_labels` that are not found by a kept network."""
+        return self.head_labels[: -len(self.kept.config.labels)] if self.kept else self.head_labels
 
     @property
     def head_labels(self) -> tuple[str, ...]:

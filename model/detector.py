@@ -54,6 +54,10 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
             backend = pool.submit(self.backend)
             return detect_photo(self.config, lambda pixels: backend.result()(pixels), settings, source)
 
+    def int8_inputs(self) -> storage.Arrays:
+        """Return the calibration's measurements, or none if the model has changed since."""
+        return self.calibration.if_for(weight_arrays(self), self.config) if self.calibration else {}
+
     def graph(self) -> Graph:
         """Return the graph of the current weights, from pixels to boxes."""
         return self._compiled.graph(self)
@@ -136,7 +140,7 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
         """Return a detector on another's trunk and neck, whose head is still to be set."""
         with torch.random.fork_rng(devices=[]):
             detector = cls(config, source.trunk)
-        detector.neck = source.neck
+        detector.neck, detector.kept = source.neck, source.kept
         return detector
 
     def save_pretrained(  # type: ignore[override]
@@ -185,6 +189,6 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
             files[storage.GRAPH] = self.graph().operations
         except CompileError as error:
             log.warning("The saved model will need PyTorch, since %s", error)
-        if self.calibration and (inputs := self.calibration.if_for(exact, self.config)):
+        if inputs := self.int8_inputs():
             files[storage.CALIBRATION] = storage.Calibration.of(inputs, weights, self.config).pack()
         return files

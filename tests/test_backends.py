@@ -197,10 +197,13 @@ def test_the_library_opens_no_socket_and_leaves_the_process_as_it_was(cat, scene
 import ctypes, gc, os, signal, sys, torch
 from PIL import Image, ImageFile
 def state():
-    return [gc.get_threshold(), torch.get_num_threads(), torch.compiler.disable, ImageFile.LOAD_TRUNCATED_IMAGES,
-            signal.getsignal(signal.SIGINT), torch.get_rng_state().tolist(), "HEIF" in Image.OPEN]
+    return [gc.get_threshold(), torch.get_num_threads(), torch.compiler.disable,
+            ImageFile.LOAD_TRUNCATED_IMAGES, signal.getsignal(signal.SIGINT),
+            torch.get_rng_state().tolist(), "HEIF" in Image.OPEN]
 def watch(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo") or event == "ctypes.dlsym" and arguments[1] == "mallopt":
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print(event)
+    if event == "ctypes.dlsym" and arguments[1] == "mallopt":
         print(event)
 before = state()
 sys.addaudithook(watch)

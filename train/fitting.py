@@ -22,6 +22,7 @@ from .evaluation.metrics import Scores, evaluate, labelled_for
 from .evaluation.report import REPORT_FILES, report_files
 from .features.extraction import cached_views
 from .int8 import calibrate_int8
+from .keeping import joined, kept_part
 from .learning.checkpoint import RunFolder, open_run_folder
 from .learning.distributed import World, join_world
 from .learning.interrupts import Interrupted, stop_requests
@@ -44,6 +45,7 @@ class Run:
     data: Data
     plan: Plan
     trainer: Trainer
+    kept: Detector | None  # the base, narrowed to the labels that are kept
     output: RunFolder | None
     report: Reporter
     tell: Callable[[str], None]
@@ -54,6 +56,7 @@ def fit(
     out: PathLike,
     *,
     labels: Names | None = None,
+    keep: Names | None = None,
     val: PathLike | None = None,
     images: PathLike | None = None,
     base: PathLike | Detector | None = None,
@@ -70,6 +73,7 @@ def fit(
     names, and the drafts are kept in `out`. `seconds` is the time for everything but that drafting,
     counted from `started` (`time.monotonic`; by default now).
     Without it the work is fixed by the data, and a seed gives the same model again.
+    `keep` names labels of the `base` that the model goes on finding, or is "all".
     `options` are fields of `Recipe`. `progress` is called often, in place of the progress bars.
     """
     started = time.monotonic() if started is None else started
@@ -96,35 +100,39 @@ def fit(
         if recipe.single_class:
             photos = photos.as_one_class()
         speed = relative_speed(world.device) * world.size
-        plan, trainer = _prepare(base, photos, recipe, seconds, speed, world)
+        plan, trainer, kept = _prepare(base, keep, photos, recipe, seconds, speed, world)
         photos = photos._replace(held=list(labelled_for(trainer.detector.labels, photos.held)))
-        run = Run(photos, plan, trainer, output, report, tell)
+        run = Run(photos, plan, trainer, kept, output, report, tell)
         _resume(run)
         closing = closing_seconds(trainer.detector, len(photos.held), speed)
         _train(run, deadline - closing)
-        _finish(run, started)
-    return trainer.detector
+        return _finish(run, started)
 
 
 def _prepare(
     base: PathLike | Detector | None,
+    keep: Names | None,
     data: Data,
     recipe: Recipe,
     seconds: float | None,
     speed: float,
     world: World,
-) -> tuple[Plan, Trainer]:
+) -> tuple[Plan, Trainer, Detector | None]:
     """Choose the sizes of things, and build the detector that training starts from, in its trainer."""
+    if keep is not None and recipe.trunk:
+        raise ValueError("a bare trunk has no labels to keep: start from a base model")
+    present = count_labels(data.train)
+    labels = [label for label in data.dataset.labels if present[label]]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
         start = load_base(base, recipe)
+        kept = None if recipe.trunk else kept_part(start, keep, labels)
         recipe = suited_to_base(recipe, start)
-        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed))
-        present = count_labels(data.train)
-        labels = [label for label in data.dataset.labels if present[label]]
+        least_size = start.config.preprocessing.size if kept else 0
+        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed, least_size))
         config = new_config(start.config, labels, data.dataset.label_ids, plan.size, plan.fine_grid, recipe)
         detector = starting_detector(start, config, data.train, recipe).to(world.device)
-    return plan, Trainer(detector, plan.cut, plan.schedule, recipe, world)
+    return plan, Trainer(detector, plan.cut, plan.schedule, recipe, world), kept
 
 
 def _resume(run: Run) -> None:
@@ -173,12 +181,12 @@ def _set_aside(run: Run) -> str:
         return stopped
     run.output.checkpoint(run.trainer.state())
     run.trainer.finish()
-    if run.output.save_unfinished(run.trainer.detector.files()):
+    if run.output.save_unfinished(joined(run.trainer.detector, run.kept).files()):
         return f"{stopped} The model so far is in {run.output.folder}; the same command resumes."
     return f"{stopped} {run.output.folder} still holds the earlier model; the same command resumes."
 
 
-def _finish(run: Run, started: float) -> None:
+def _finish(run: Run, started: float) -> Detector:
     """Calibrate, score and save. Both calibrating and scoring are on the CPU, where users will detect."""
     trainer, detector = run.trainer, run.trainer.detector
     if run.output:
@@ -196,10 +204,12 @@ def _finish(run: Run, started: float) -> None:
         except BaseException:
             _set_aside(run)
             raise
-        run.output.save(detector.files() | report)
-        run.tell(f"Saved {run.output.folder}; its report is {run.output.folder / 'report.html'}")
     detector.config, detector.calibration = trainer.world.broadcast((detector.config, detector.calibration))
-    detector.to(trainer.world.device)
+    model = joined(detector, run.kept)
+    if run.output:
+        run.output.save(model.files() | report)
+        run.tell(f"Saved {run.output.folder}; its report is {run.output.folder / 'report.html'}")
+    return model.to(trainer.world.device)
 
 
 def _score(run: Run) -> Scores | None:

@@ -1,10 +1,9 @@
 """The `--out` folder of `gridbox detect`: checked before any work, and written only in whole files."""
 
 import filecmp
-import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 

@@ -125,6 +125,7 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
     train.add_argument(
         "--val", metavar="DATA", help="validation data (default: DATA's own, or a tenth of it)"
     )
+    train.add_argument("--keep", metavar="A,B", help="labels of the base to go on finding, or all")
     train.add_argument("--base", metavar="M", help=f"start from {MODEL_HELP}")
     train.add_argument(
         "--seconds", type=float, metavar="N", help="time for the whole command, but for drafting"

@@ -46,6 +46,7 @@ def compile_graph(
     return OnnxRuntime(graph, threads // streams)
 
 
+@cache
 def cpu_has_bf16() -> bool:
     """Tell whether the processor computes bf16 itself. Emulated, it is slower than float32."""
     return _has_openvino() and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")

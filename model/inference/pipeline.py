@@ -80,7 +80,7 @@ def _detections(
         width=header.width,
         height=header.height,
         objectness=objectness,
-        cell_boxes=(cell_boxes * to_pixels).reshape(*objectness.shape, 4),
+        cell_boxes=(cell_boxes[: objectness.size] * to_pixels).reshape(*objectness.shape, 4),
         source=os.path.abspath(name) if name else source,
         name=name,
     )

@@ -38,7 +38,7 @@ def export_onnx(network: Network, path: str | os.PathLike[str]) -> None:
     """Write the network as one ONNX file. `DOC`, which the file carries too, gives its input and outputs."""
     if Path(path).suffix.lower() != ".onnx":
         raise ValueError(f"{path}: the file's name must end in .onnx")
-    config, cells, side = network.config, network.grid_size**2, network.grid_size
+    config, cells, side = network.config, network.cell_count, network.grid_size
     model = trace(Decoded(network), config.preprocessing.size, OUTPUTS, any_batch=True).model()
     model.doc_string = DOC
     shapes = [(cells, 4), (cells, len(config.labels)), (side, side)]

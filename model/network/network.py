@@ -1,8 +1,10 @@
 """The network, and the wrapper that turns its raw maps into a box and scores for each cell."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..choices import OPEN_MODEL, OPEN_TRUNK
@@ -39,16 +41,23 @@ class Network(nn.Module):
             if config.neck_width
             else NoNeck(channels, strides, normalize=not config.text_head)
         )
-        label_count = len(config.head_labels)
+        label_count = len(config.own_labels)
         self.head: Any = TextHead(label_count) if config.text_head else Head(self.neck.channels, label_count)
+        self.kept = Network(config.kept.config) if config.kept else None
         self.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        """Return the head's raw maps for (B, 3, size, size) RGB images in 0-1."""
+        """Return the head's raw maps for (B, 3, size, size) RGB images in 0-1. A kept network's follow."""
         return self.maps(self.normalize(images.permute(0, 2, 3, 1), white=1))
 
-    def maps(self, normalized: Tensor) -> tuple[Tensor, ...]:
-        return self.head(self.neck(self.trunk(normalized)))
+    def maps(self, normalized: Tensor, first_levels: Sequence[Tensor] = ()) -> tuple[Tensor, ...]:
+        levels = self.trunk.resume(list(first_levels)) if first_levels else self.trunk(normalized)
+        maps = self.head(self.neck(levels))
+        if not (self.kept and self.config.kept):
+            return maps
+        if (size := self.kept.config.preprocessing.size) != self.config.preprocessing.size:
+            normalized = F.interpolate(normalized, (size, size), mode="bilinear")
+        return maps + self.kept.maps(normalized, levels[: self.config.kept.shared_levels])
 
     def normalize(self, pixels: Tensor, white: int = 255) -> Tensor:
         """Turn (B, H, W, 3) pixels into the (B, 3, H, W) values that the trunk was trained on."""
@@ -67,6 +76,10 @@ class Network(nn.Module):
         return self.config.preprocessing.size // self.neck.stride
 
     @property
+    def cell_count(self) -> int:
+        return self.grid_size**2 + (self.kept.cell_count if self.kept else 0)
+
+    @property
     def codec(self) -> BoxCodec:
         encoding = self.config.encoding
         return BoxCodec(encoding.name, encoding.mean, encoding.std)
@@ -81,14 +94,29 @@ class Network(nn.Module):
 
         Boxes are normalised xyxy, not clipped. A score is objectness times the label's probability,
         or under a text head the label's own sigmoid. Without `narrow`, K counts all of `head_labels`.
+        The cells of a kept network follow the S*S of this one.
         """
+        own_count = 3 if len(self.config.own_labels) > 1 else 2
+        boxes, scores, objectness = self._decode_own(maps[:own_count])
+        if self.kept and self.config.kept:
+            kept_boxes, kept_scores, _ = self.kept.decode(maps[own_count:])
+            odds = self.config.kept.odds_ratio * kept_scores
+            kept_scores = odds / (odds + 1 - kept_scores)
+            boxes = torch.cat([boxes, kept_boxes], dim=1)
+            own_columns, kept_columns = len(self.config.own_labels), len(self.kept.config.labels)
+            scores = torch.cat(
+                [F.pad(scores, [0, kept_columns]), F.pad(kept_scores, [own_columns, 0])], dim=1
+            )
+        if narrow and self.config.narrowed_from:
+            scores = scores[:, :, self.config.label_channels]
+        return boxes, scores, objectness
+
+    def _decode_own(self, maps: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
         objectness, values, *label = (m.flatten(2).transpose(1, 2) for m in maps)
         objectness = objectness.sigmoid()
         scores = objectness
         if label:
             scores = label[0].sigmoid() if self.config.text_head else objectness * label[0].softmax(dim=2)
-        if narrow and self.config.narrowed_from:
-            scores = scores[:, :, self.config.label_channels]
         boxes = self.codec.decode(values, self.anchors)
         objectness = objectness.reshape(-1, self.grid_size, self.grid_size)
         return vote(boxes, objectness) if self.config.box_voting else boxes, scores, objectness

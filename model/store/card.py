@@ -43,7 +43,8 @@ def model_card(config: Config, grid_size: int, name: str) -> str:
     rows = [f"| {_as_text(metric)} | {100 * value:.1f} |" for metric, value in config.metrics.items()]
     table = "\n".join(
         [
-            "COCO metrics on validation photos that it was not trained on.",
+            "COCO metrics on validation photos that it was not trained on"
+            + (", for the labels that it learnt last." if config.kept else "."),
             "",
             "| metric | % |",
             "|---|---|",

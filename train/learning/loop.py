@@ -136,7 +136,8 @@ class Trainer:
             weight.grad = None
         loss.backward()
         self.world.average_gradients(self.weights)
-        torch.nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM)
+        in_one_call = self.detector.device.type != "mps"  # quicker, but MPS has no such kernels
+        torch.nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM, foreach=in_one_call)
         for group in self._groups():
             group["lr"] = group["peak"] * rate_factor(self.fraction)
         for optimizer in self.optimizers:

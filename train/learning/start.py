@@ -149,7 +149,7 @@ def _inherit_label_rows(network: Network, base: Network) -> None:
     """A label that the base knows keeps its weights."""
     if network.head.label is None or base.head.label is None:
         return
-    old_rows = {label: row for row, label in enumerate(base.config.head_labels)}
+    old_rows = {label: row for row, label in enumerate(base.config.own_labels)}
     for old, new in zip(
         base.head.label.output.parameters(), network.head.label.output.parameters(), strict=True
     ):
