@@ -19,12 +19,13 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a dataset with a training split, such as aquarium")
     parser.add_argument("--labelled", type=int, default=0, help="training photos that keep their labels")
     parser.add_argument("--split", help="to score on (default: val, else test)")
+    parser.add_argument("--out", type=Path, help="keep the model here")
     options, others = parser.parse_known_args()
     dataset = read_dataset(options.data)
     photos = dataset.split("train")
 
     with tempfile.TemporaryDirectory() as name:
-        folder, model = Path(name, "photos"), Path(name, "model")
+        folder, model = Path(name, "photos"), options.out or Path(name, "model")
         folder.mkdir()
         copies = [replace(photo, path=Path(shutil.copy(photo.path, folder))) for photo in photos]
         if options.labelled:
