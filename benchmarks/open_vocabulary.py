@@ -6,9 +6,7 @@ scored from one pass of its own model and processor, which is first checked agai
 
 import argparse
 import os
-import statistics
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from common import GRIDBOX, run
+from common import GRIDBOX, in_turns, run
 
 from gridbox import Detections, Predictor
 from gridbox.model import convert_boxes, load_image
@@ -28,7 +26,7 @@ from gridbox.train.data.reader import read_dataset
 from gridbox.train.evaluation.metrics import SCORE_FLOOR, score
 
 PROMPT = "a photo of a {}"
-TIMED_PHOTOS = 10
+TIMED_PHOTOS = 12
 
 
 def peer_queries(pipeline: Any) -> torch.Tensor:
@@ -58,17 +56,6 @@ def check_against(pipeline: Any, photo: Photo, best: Detections) -> None:
     np.testing.assert_allclose(best.scores[0], own["score"], atol=1e-3)
 
 
-def median_milliseconds(sides: dict[str, Callable[[str], object]], paths: Sequence[str]) -> dict[str, float]:
-    """Time the sides in turns. The first photo only warms them up."""
-    times: dict[str, list[float]] = {name: [] for name in sides}
-    for path in paths:
-        for name, detect in sides.items():
-            started = time.perf_counter()
-            detect(path)
-            times[name].append(1000 * (time.perf_counter() - started))
-    return {name: statistics.median(each[1:]) for name, each in times.items()}
-
-
 def accuracy_and_speed(photos: Sequence[Photo]) -> None:
     pipeline = transformers.pipeline("zero-shot-object-detection", REPO_ID, device="cpu")
     with torch.no_grad():
@@ -76,8 +63,8 @@ def accuracy_and_speed(photos: Sequence[Photo]) -> None:
         found = [peer_detections(pipeline, queries, photo) for photo in photos]
     check_against(pipeline, photos[0], found[0][0])
     scores = {"pipeline": score(photos, found)}
-    sides: dict[str, Callable[[str], object]] = {
-        "pipeline": lambda path: pipeline(path, ["a photo of a cat"])
+    sides: dict[str, Callable[[Path], object]] = {
+        "pipeline": lambda path: pipeline(str(path), ["a photo of a cat"])
     }
     for switch in ("1", "0"):
         os.environ["GRIDBOX_BF16"] = switch
@@ -86,7 +73,7 @@ def accuracy_and_speed(photos: Sequence[Photo]) -> None:
         sides[name], scores[name] = predictor.detect, evaluate(predictor, photos)
     del os.environ["GRIDBOX_BF16"]
 
-    times = median_milliseconds(sides, [str(photo.path) for photo in photos[: TIMED_PHOTOS + 1]])
+    times = in_turns(sides, [photo.path for photo in photos[:TIMED_PHOTOS]], rounds=3)
     print("| | AP / AP50 | file to boxes | speed |\n|---|---|---|---|")
     for name, taken in times.items():
         ap = f"{100 * scores[name].ap:.1f} / {100 * scores[name].ap50:.1f}" if name in scores else ""

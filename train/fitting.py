@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -128,8 +128,9 @@ def _prepare(
         start = load_base(base, recipe)
         kept = None if recipe.trunk else kept_part(start, keep, labels)
         recipe = suited_to_base(recipe, start)
-        least_size = start.config.preprocessing.size if kept else 0
-        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed, least_size))
+        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed))
+        if kept and not recipe.size:  # the kept network gets its pixels from the same input
+            plan = replace(plan, size=max(plan.size, kept.config.preprocessing.size))
         config = new_config(start.config, labels, data.dataset.label_ids, plan.size, plan.fine_grid, recipe)
         detector = starting_detector(start, config, data.train, recipe).to(world.device)
     return plan, Trainer(detector, plan.cut, plan.schedule, recipe, world), kept

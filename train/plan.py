@@ -70,19 +70,14 @@ def relative_speed(device: torch.device) -> float:
 
 
 def make_plan(
-    base: Network,
-    photos: Sequence[Photo],
-    recipe: Recipe,
-    seconds: float | None,
-    speed: float,
-    least_size: int = 0,
+    base: Network, photos: Sequence[Photo], recipe: Recipe, seconds: float | None, speed: float
 ) -> Plan:
     """Plan a run of `seconds` on a machine of relative `speed`, or the default run on any machine."""
     spec, count, small_box = trunk_spec(base.config.trunk), len(photos), _small_box(photos)
     budget = _default_budget(count, spec) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
     is_warm = inherits_neck(base, recipe) and not recipe.head_only
 
-    size = recipe.size or max(least_size, _input_size(base, small_box, budget / count))
+    size = recipe.size or _input_size(base, small_box, budget / count)
     tuned_views = budget / _costs(spec, size, Cut(tune_trunk=True), recipe, fine_grid=False).train
     # Tuning beats the frozen trunk's extra steps after a few passes, or many if the neck is new.
     cut = _cut(base, recipe, tuning_pays=tuned_views > (2 if is_warm else 12) * max(count, 150))
