@@ -34,7 +34,7 @@ from .environment import bf16_allowed, cache_folder, thread_count
 from .inference.backends import Backend, compile_graph
 from .inference.cells import Cells, Named, read_cells
 from .inference.detections import Detections
-from .inference.graph import DeferredGraph, Graph, network_version
+from .inference.graph import GRAPH_VERSION, DeferredGraph, Graph
 from .inference.pipeline import Settings, detect_outputs
 from .inference.threads import map_ahead, stream_count
 from .inference.transform import Transform
@@ -56,7 +56,7 @@ _compiling, _encoding = threading.Lock(), threading.Lock()
 class OpenVocabulary:
     def __init__(self, options: DownloadOptions | None = None) -> None:
         self.folder = download_owlvit(options)
-        self.identity = fingerprint({}, REVISION, network_version())
+        self.identity = fingerprint({}, REVISION, GRAPH_VERSION)
         self._in_use: set[Backend] = set()  # a compiled trunk is freed with the last model that ran it
 
     def __getstate__(self) -> dict[str, Any]:

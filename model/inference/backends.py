@@ -15,10 +15,9 @@ import numpy as np
 
 from ..cache import fingerprint, keep_latest, read_entry, write_entry
 from ..environment import bf16_allowed, cache_folder, int8_allowed
-from .graph import PIXELS, DeferredGraph, Graph
+from .graph import GRAPH_VERSION, PIXELS, DeferredGraph, Graph
 
 KEPT_COMPILED = 12  # networks in the cache
-COMPILED_VERSION = 1  # part of the cache's key: raise it when quantization.py gives other numbers
 
 
 class Backend(Protocol):
@@ -94,7 +93,7 @@ class OpenVino:
         # Threads can be set again on import, which spares a large graph a second trace and a second file.
         options = self.options if isinstance(graph, Graph) else None
         key = fingerprint({}, graph.fingerprint, self.precision, options, machine, version)
-        path = cache_folder() / "compiled" / f"{key}-{COMPILED_VERSION}.compiled"
+        path = cache_folder() / "compiled" / f"{key}-{GRAPH_VERSION}.compiled"
         if stored := read_entry(path):
             with suppress(RuntimeError):
                 return _core().import_model(io.BytesIO(stored), "CPU", self.options)

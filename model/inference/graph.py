@@ -7,7 +7,7 @@ model folder holds its weights only once.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from ..store.folder import Arrays, read_tensors
 if TYPE_CHECKING:
     import onnx
 
+GRAPH_VERSION = 1  # in the cache's keys: raise it when a network, or its int8 form, gives other numbers
 PIXELS = "pixels"  # the one input that is not a weight
 # The key under which a tensor names an outside file, after the last byte of the key's length.
 _EXTERNAL_DATA = re.compile(rb"[\x00\x08]location")
@@ -76,12 +77,5 @@ class DeferredGraph:
 
 def graph_above_trunk(weights: Path, config: Config, make: Callable[[], Graph]) -> DeferredGraph:
     """Return the graph of a model whose trunk has its publisher's weights, and all else these."""
-    key = fingerprint(read_tensors(weights)[0], config.signature, network_version())
+    key = fingerprint(read_tensors(weights)[0], config.signature)
     return DeferredGraph(make, key, weights.parent.name)
-
-
-@cache
-def network_version() -> str:
-    """Return a hash of the code that networks are built from, to tell stale results without running it."""
-    sources = sorted((Path(__file__).parent.parent / "network").glob("*.py"))
-    return fingerprint({}, [path.read_bytes() for path in sources])
