@@ -48,6 +48,12 @@ def test_names_alone_give_drafts_and_can_be_changed(cat):
     assert len(drafter.draft(cat)) == 0
 
 
+def test_a_name_outlasts_corrections_that_do_not_show_it(cat):
+    drafter = Drafter(["cat", "cup"])
+    drafter.learn(cat, drafter.draft(cat).boxes, ["cat"])
+    assert drafter.draft(cat.with_stem("coffee")).labels[0] == "cup"
+
+
 def test_corrections_teach_labels_that_describe_nothing(photos):
     drafter = teach(Drafter(["zq1"], student=False), photos[:5])
     for shape, code in CODES.items():

@@ -89,4 +89,5 @@ def test_offsets_let_a_specific_name_beat_a_general_one():
     photos = [cells_with([fish]), cells_with([shark])] * 5
     found_in, offsets = survey(photos, ["fish", "shark", "kettle"], np.eye(3, dtype=np.float32))
     assert found_in == {"fish": 10, "shark": 5, "kettle": 0}
+    assert offsets["kettle"] == 0
     assert (np.array([fish, shark]) + list(offsets.values())).argmax(axis=1).tolist() == [0, 1]

@@ -32,8 +32,11 @@ def survey(photos: Iterable[Cells], names: Sequence[str], label_weights: np.ndar
         total, count = total + on_objects.sum(axis=0), count + len(on_objects)
     best = np.sort(peaks, axis=0)[-enough_photos(len(peaks)) :].mean(axis=0)
     levels = (best + total / max(count, 1)) / 2
-    offsets = EQUALIZING * (levels.mean() - levels)
     found_in = (np.array(peaks) > FOUND_LOGIT).sum(axis=0)
+    # A name that these photos lack has no level. Raised to the others', it would take their boxes.
+    is_found = found_in >= enough_photos(len(peaks))
+    usual = levels[is_found].mean() if is_found.any() else 0
+    offsets = EQUALIZING * (usual - levels) * is_found
     return Survey(
         dict(zip(names, found_in.tolist(), strict=True)), dict(zip(names, offsets.tolist(), strict=True))
     )
