@@ -74,13 +74,13 @@ def test_the_sampled_cells_stand_for_the_whole_photo(count):
 
 @pytest.mark.parametrize("truth", [LEFT, RIGHT])
 def test_the_referee_sides_with_the_source_that_was_right(truth):
-    opinions = Opinions(probe=sure_of(LEFT), student=sure_of(RIGHT))
+    opinions = Opinions(teacher=sure_of(NOTHING), probe=sure_of(LEFT), student=sure_of(RIGHT))
     drafts = Referee([Forecast(opinions, Objects(truth, ("a",), NOTHING))] * 10).drafts(opinions)
     torch.testing.assert_close(drafts.boxes[drafts.scores > 0.25], truth)
 
 
 def test_the_referee_takes_photos_with_no_proposals_and_no_objects():
-    opinions = Opinions(sure_of(NOTHING), sure_of(NOTHING))
+    opinions = Opinions(*[sure_of(NOTHING)] * 3)
     assert Referee([Forecast(opinions, Objects(NOTHING, (), NOTHING))]).drafts(opinions).best_labels == []
 
 

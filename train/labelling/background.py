@@ -5,7 +5,10 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from gridbox.model.media.images import ImageSource
+
 from .examples import Example, Objects
+from .proposals import Proposals
 from .student import Round, Student
 
 FIRST_ROUND = 3  # photos with objects
@@ -40,6 +43,10 @@ class School:
         self.taught: dict[str, Objects] = {}  # what the latest round was given, by the photos' digests
         self._thread: threading.Thread | None = None
         self._stop, self._handover = threading.Event(), threading.RLock()
+
+    def propose(self, source: ImageSource) -> Proposals | None:
+        student = self.student
+        return student.propose(source) if student else None
 
     def update(self, examples: Mapping[str, Example]) -> None:
         """Begin a round, if none is under way and there is enough to learn."""

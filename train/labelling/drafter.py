@@ -1,7 +1,7 @@
 """`Drafter`: drafts of a photo's boxes that start from names, and learn from each corrected photo.
 
 The teacher sees each photo once. The probe refits on its features after every correction, the student
-trains in the background, and the referee merges the two by how well each has done on new photos.
+trains in the background, and the referee merges all three by how well each has done on new photos.
 """
 
 import threading
@@ -99,7 +99,7 @@ class Drafter:
         probe, referee = self._fitted
         cells = TEACHER.cells(photo, content_digest(photo))
         with foreground():
-            drafts = referee.drafts(Opinions(probe.propose(cells).likely(), student=None))
+            drafts = referee.drafts(_opinions(probe, cells))
         chances = drafts.scores * drafts.label_shares.amax(dim=1)
         return float((drafts.scores * (1 - chances)).sum())
 
@@ -107,7 +107,7 @@ class Drafter:
         """Return all drafts, the unlikely ones too, from the teacher's `cells` of the photo."""
         probe, referee = self._fitted
         with foreground():
-            return referee.drafts(self._opinions(probe, photo, cells))
+            return referee.drafts(_opinions(probe, cells, self._school.propose(photo)))
 
     def learn(self, photo: ImageSource, boxes: ArrayLike, labels: Sequence[str]) -> None:
         """Learn all the objects of a photo, in place of earlier ones. `boxes` is (N, 4) xyxy in pixels."""
@@ -174,13 +174,9 @@ class Drafter:
         if digest in self._forecasts:
             self._forecasts[digest] = self._forecasts[digest]._replace(objects=objects)
         elif digest not in self._examples:
-            self._forecasts[digest] = Forecast(self._opinions(probe, source, cells), objects)
+            self._forecasts[digest] = Forecast(_opinions(probe, cells, self._school.propose(source)), objects)
             self._forecasts = dict(list(self._forecasts.items())[-FORECASTS:])
         self._examples[digest] = example
-
-    def _opinions(self, probe: Probe, source: ImageSource, cells: Cells) -> Opinions:
-        student = self._school.student
-        return Opinions(probe.propose(cells).likely(), student.propose(source) if student else None)
 
     def _refit(self) -> None:
         share = max(1, MOST_CELLS // max(1, len(self._examples)))
@@ -200,3 +196,7 @@ class Drafter:
     def _teach(self) -> None:
         if self._has_student:
             self._school.update(self._examples)
+
+
+def _opinions(probe: Probe, cells: Cells, student: Proposals | None = None) -> Opinions:
+    return Opinions(probe.propose(cells, corrected=False), probe.propose(cells), student)

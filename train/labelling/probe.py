@@ -20,7 +20,6 @@ from .proposals import Proposals, pairwise_iou
 LANDMARKS = 600
 SHARPNESS = 2.0  # of the kernel, exp(SHARPNESS * (cosine - 1))
 NAME_BONUS = 1.0  # the teacher's good boxes score only 0.1 to 0.3
-CLAIM_LOGIT = -3.0  # a score of 0.05
 GOOD_IOU = 0.7  # a cell's target score rises from 0 at CLOSE_IOU to 1 here
 BOX_IOU = 0.4  # from here a cell learns to correct its box
 SCORE_PENALTY, LABEL_PENALTY, BOX_PENALTY = 0.03, 0.03, 1.0
@@ -45,29 +44,25 @@ class Probe:
         if examples := [example for example in examples if len(example.sample.priority)]:
             self._fit(examples)
 
-    def propose(self, cells: Cells) -> Proposals:
-        """Return a proposal for each cell, row by row."""
+    def propose(self, cells: Cells, corrected: bool = True) -> Proposals:
+        """Return the likely cells' proposals. Uncorrected, they are the teacher's own."""
         boxes, logits = cell_boxes(cells), self.name_logits(cells)
         scores, shares = logits.amax(dim=1) + NAME_BONUS, (logits + self.offsets).softmax(dim=1)
-        if self.kernel:
+        if self.kernel and corrected:
             features = _features(self.kernel, cells, logits, crowding(boxes))
             scores = scores + features @ self.score
             # Shown nothing but cats, the regression calls everything a cat. So a name keeps
-            # the cells that it claims, until corrections have had something to say about it.
-            kept = self._claims(logits) / (1 + self.experience)
+            # its share of a cell until the corrections have had something to say about it.
+            kept = shares / (1 + self.experience)
             learnt = (logits + self.offsets + features @ self.label).softmax(dim=1)
             shares = kept + (1 - kept.sum(dim=1, keepdim=True)) * learnt
             boxes = boxes + features @ self.box * _sides(boxes)
-        return Proposals(boxes, scores.sigmoid(), shares, self.labels)
+        return Proposals(boxes, scores.sigmoid(), shares, self.labels).likely()
 
     def name_logits(self, cells: Cells) -> Tensor:
         """Return the teacher's own (N, K) logits."""
         logits = torch.from_numpy(cells.logits(self.label_weights))
         return logits.masked_fill(torch.from_numpy(~self.label_weights.any(axis=1)), NAMELESS_LOGIT)
-
-    def _claims(self, logits: Tensor) -> Tensor:
-        """Return (N, K) each name's share of a cell, as far as the teacher is sure that it sees the thing."""
-        return (logits + self.offsets).softmax(dim=1) * (logits - CLAIM_LOGIT).sigmoid()
 
     def _fit(self, examples: Sequence[Example]) -> None:
         samples = [example.sample for example in examples]
@@ -87,7 +82,8 @@ class Probe:
         self.label = fit_softmax(
             features[rows], logits[rows] + self.offsets, targets, quality[rows], LABEL_PENALTY
         )
-        self.experience = quality[rows] @ (targets + self._claims(logits[rows]))
+        named = (logits[rows] + self.offsets).softmax(dim=1)
+        self.experience = quality[rows] @ (targets + named.square())
         rows = ious > BOX_IOU
         self.box = _fit_ridge(features[rows], ((true_boxes - boxes) / _sides(boxes))[rows], BOX_PENALTY)
 

@@ -20,7 +20,7 @@ WORTH_SHOWING = WRONG_COST / (1 + WRONG_COST)  # the chance at which a draft sav
 OVERLAP, VOTED_OVERLAP = 0.35, 0.5  # the most IoU between two drafts, before and after their boxes' vote
 AGREE_FROM, AGREE_FULLY = 0.4, 0.7  # IoU
 MEMORY = 0.93  # a forecast counts this much of the next one, since the sources keep improving
-HEAD_START = (5.0, 4.0)  # boxes that the probe and the student are taken to have saved already
+HEAD_START = (1.5, 2.0, 1.5)  # boxes that each source is taken to have saved already
 PRIOR = torch.tensor(
     [0.1, 1.0, 0.2, 0.3, -1.5, -2.0, -0.5]
 )  # the weights of `_evidence`, before any forecast
@@ -28,6 +28,7 @@ PENALTY = 8.0
 
 
 class Opinions(NamedTuple):
+    teacher: Proposals  # by the names alone
     probe: Proposals
     student: Proposals | None
 
@@ -40,7 +41,7 @@ class Forecast(NamedTuple):
 class Referee:
     def __init__(self, forecasts: Sequence[Forecast] = ()) -> None:
         """`forecasts` are oldest first."""
-        self.student_trust = _student_trust([each for each in forecasts if each.opinions.student])
+        self.merits = _merits(forecasts)
         self.weights = PRIOR
         if forecasts:
             rows = map(self._outcomes, forecasts, _recency(forecasts))
@@ -61,13 +62,10 @@ class Referee:
 
     def _merged(self, opinions: Opinions) -> Proposals:
         """Return the distinct boxes, best first. Each is the mean of those that agree with it."""
-        probe, student = opinions
-        trusted = [(probe, 1.0)]
-        if student:
-            trusted = [
-                (probe, 1 - self.student_trust),
-                (student.with_labels(probe.labels), self.student_trust),
-            ]
+        labels = opinions.probe.labels
+        present = [(source, merit) for source, merit in zip(opinions, self.merits, strict=True) if source]
+        total = sum(merit for _, merit in present)
+        trusted = [(source.with_labels(labels), merit / total) for source, merit in present]
         boxes = torch.cat([source.boxes for source, _ in trusted])
         shares = torch.cat([source.label_shares for source, _ in trusted])
         strengths = torch.cat([trust * source.scores for source, trust in trusted])
@@ -75,7 +73,7 @@ class Referee:
         leaders = boxes[nms(boxes, _support(boxes, trusted) + strengths, OVERLAP)]
         votes = (pairwise_iou(leaders, boxes) - AGREE_FROM).relu() * strengths
         votes = votes / (votes.sum(dim=1, keepdim=True) + 1e-20)
-        voted = Proposals(votes @ boxes, _support(votes @ boxes, trusted), votes @ shares, probe.labels)
+        voted = Proposals(votes @ boxes, _support(votes @ boxes, trusted), votes @ shares, labels)
         return voted.take(nms(voted.boxes, voted.scores, VOTED_OVERLAP))
 
 
@@ -104,19 +102,16 @@ def _recency(forecasts: Sequence[Forecast]) -> list[float]:
     return [MEMORY**age for age in reversed(range(len(forecasts)))]
 
 
-def _student_trust(forecasts: Sequence[Forecast]) -> float:
-    """Return the student's share of the vote, from the work that each source alone would have saved."""
-    probe, student = (
-        (start + _work_saved(forecasts, source)) ** 3 for source, start in enumerate(HEAD_START)
-    )
-    return student / (probe + student)
+def _merits(forecasts: Sequence[Forecast]) -> list[float]:
+    """Return each source's weight in the vote, from the work that it alone would have saved."""
+    return [(start + _work_saved(forecasts, source)) ** 4 for source, start in enumerate(HEAD_START)]
 
 
 def _work_saved(forecasts: Sequence[Forecast], source: int) -> float:
     """Return how many drawn boxes a source's drafts were worth, at its best threshold."""
     scores, gains = [torch.full((1,), 2.0)], [torch.zeros(1)]  # showing no draft saves nothing
     for (opinions, objects), weight in zip(forecasts, _recency(forecasts), strict=True):
-        proposals = opinions[source] or opinions.probe
+        proposals = opinions[source] or opinions.probe  # a student starts out level with the probe
         drafts = proposals.take(nms(proposals.boxes, proposals.scores, VOTED_OVERLAP))
         pairs = zip(matched_objects(drafts.boxes, objects.boxes).tolist(), drafts.best_labels, strict=True)
         saved = [
