@@ -6,6 +6,9 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import nms
 
 from gridbox.model.inference.cells import Cells
 
@@ -14,6 +17,7 @@ from ..progress import Progress, Reporter
 from .drafter import Drafter
 from .name_survey import enough_photos, survey
 from .proposals import Proposals
+from .referee import VOTED_OVERLAP
 from .teacher import TEACHER
 
 SURE = 0.6  # a box is taught from this share of its label's best scores
@@ -29,19 +33,22 @@ def draft_photos(
     photos: Sequence[Photo], names: Sequence[str], labelled: Sequence[Photo], report: Reporter
 ) -> Drafts:
     """Label `photos` by the names and what the `labelled` ones teach, or say which name finds too little."""
-    drafter, taught = Drafter(names), count_objects(labelled)
+    by_name, drafter, taught = Drafter(names), Drafter(names), count_objects(labelled)
     surveyed = photos[:: len(photos) // (MOST_SURVEYED + 1) + 1]
     found_in, offsets = survey(
         _cells(surveyed, "Finding by name", report), names, TEACHER.model.label_weights(names)
     )
     untaught = [name for name in names if not taught[name]]
     _require_found(untaught, Counter(found_in), len(surveyed))
-    drafter.offset_names(offsets)
+    for each in (by_name, drafter):
+        each.offset_names(offsets)
     _teach(drafter, _varied(labelled, MOST_LEARNT), report)
-    found = [
-        _confident(drafter.proposals(photo.path, cells))
-        for photo, cells in zip(photos, _cells(photos, "Drafting", report), strict=True)
-    ]
+    found = []
+    for photo, cells in zip(photos, _cells(photos, "Drafting", report), strict=True):
+        proposals = _confident(drafter.proposals(photo.path, cells))
+        if labelled and untaught:
+            proposals = _with_untaught(proposals, _confident(by_name.proposals(photo.path, cells)), untaught)
+        found.append(proposals)
     thresholds = _sure_thresholds(found)
     drafts = dict(_drafted(photo, each, thresholds) for photo, each in zip(photos, found, strict=True))
     shown_in = Counter(label for photo in drafts for label in count_objects([photo]))
@@ -94,6 +101,19 @@ def _confident(proposals: Proposals) -> Proposals:
     """Score each draft for its label as well as its box, and drop those that are surely background."""
     confidence = proposals.scores * proposals.label_shares.amax(dim=1).sqrt()
     return proposals._replace(scores=confidence).take(confidence >= DOUBTFUL * SURE_RANGE[0])
+
+
+def _with_untaught(learnt: Proposals, by_name: Proposals, untaught: Sequence[str]) -> Proposals:
+    """Leave a name that has no real boxes to the teacher: learning gives its things to the other labels."""
+
+    def is_untaught(proposals: Proposals) -> Tensor:
+        return torch.tensor([label in untaught for label in proposals.best_labels], dtype=torch.bool)
+
+    named = by_name.take(is_untaught(by_name)).with_labels(learnt.labels)
+    others = learnt.take(~is_untaught(learnt))
+    boxes, scores, shares = map(torch.cat, zip(named[:3], others[:3], strict=True))
+    precedence = torch.cat([named.scores + (named.scores >= SURE_RANGE[0]), others.scores])
+    return Proposals(boxes, scores, shares, learnt.labels).take(nms(boxes, precedence, VOTED_OVERLAP))
 
 
 def _sure_thresholds(found: Sequence[Proposals]) -> dict[str, float]:
