@@ -56,30 +56,42 @@ def check_against(pipeline: Any, photo: Photo, best: Detections) -> None:
     np.testing.assert_allclose(best.scores[0], own["score"], atol=1e-3)
 
 
-def accuracy_and_speed(photos: Sequence[Photo]) -> None:
-    pipeline = transformers.pipeline("zero-shot-object-detection", REPO_ID, device="cpu")
+def peer() -> Any:
+    return transformers.pipeline("zero-shot-object-detection", REPO_ID, device="cpu")
+
+
+def ours() -> dict[str, Predictor]:
+    """Return the model compiled at each precision that this processor has."""
+    models = {}
+    for switch in ("0", "1"):
+        os.environ["GRIDBOX_BF16"] = switch
+        predictor = Predictor.from_pretrained(OPEN_MODEL)
+        predictor.backend(predictor.threads)
+        models[f"{OPEN_MODEL}, {predictor.backend().precision}"] = predictor
+    del os.environ["GRIDBOX_BF16"]
+    return models
+
+
+def accuracy(photos: Sequence[Photo]) -> None:
+    pipeline = peer()
     with torch.no_grad():
         queries = peer_queries(pipeline)
         found = [peer_detections(pipeline, queries, photo) for photo in photos]
     check_against(pipeline, photos[0], found[0][0])
-    scores = {"pipeline": score(photos, found)}
-    sides: dict[str, Callable[[Path], object]] = {
-        "pipeline": lambda path: pipeline(str(path), ["a photo of a cat"])
-    }
-    for switch in ("1", "0"):
-        os.environ["GRIDBOX_BF16"] = switch
-        predictor = Predictor.from_pretrained(OPEN_MODEL)
-        name = f"{OPEN_MODEL}, {predictor.backend().precision}"
-        sides[name], scores[name] = predictor.detect, evaluate(predictor, photos)
-    del os.environ["GRIDBOX_BF16"]
+    scores = {name: evaluate(predictor, photos) for name, predictor in ours().items()}
+    scores["pipeline"] = score(photos, found)
+    scores["pipeline, after our NMS"] = score(photos, (each.nms() for each in found))
+    for name, each in scores.items():
+        print(f"{name}: AP {100 * each.ap:.1f}, AP50 {100 * each.ap50:.1f}")
 
+
+def speed(photos: Sequence[Photo]) -> None:
+    pipeline = peer()
+    sides: dict[str, Callable[[Path], object]] = {name: model.detect for name, model in ours().items()}
+    sides["pipeline"] = lambda path: pipeline(str(path), ["a photo of a cat"])
     times = in_turns(sides, [photo.path for photo in photos[:TIMED_PHOTOS]], rounds=3)
-    print("| | AP / AP50 | file to boxes | speed |\n|---|---|---|---|")
     for name, taken in times.items():
-        ap = f"{100 * scores[name].ap:.1f} / {100 * scores[name].ap50:.1f}" if name in scores else ""
-        print(f"| {name} | {ap} | {taken:.0f} ms | {times['pipeline'] / taken:.1f}× |")
-    with_nms = score(photos, (each.nms() for each in found))
-    print(f"The pipeline's boxes after our NMS: {100 * with_nms.ap:.1f} / {100 * with_nms.ap50:.1f}")
+        print(f"{name}: {taken:.0f} ms, {times['pipeline'] / taken:.1f}×")
 
 
 def whole_commands(photos: Sequence[Photo]) -> None:
@@ -92,7 +104,7 @@ def whole_commands(photos: Sequence[Photo]) -> None:
 
 
 def main() -> None:
-    parts = {"python": accuracy_and_speed, "commands": whole_commands}
+    parts = {"accuracy": accuracy, "speed": speed, "commands": whole_commands}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="photos that are labelled with COCO's names")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
