@@ -75,7 +75,10 @@ def test_from_names_to_a_model_and_on_from_corrected_drafts(cli, loose):
         "coffee",
         "astronaut",
     }
-    assert json.loads((out / "report.json").read_text())["training_boxes"] == {"cat": 1, "cup": 1}
+    report = json.loads((out / "report.json").read_text())
+    assert (report["training_images"], report["model_labelled_images"]) == (3, 2)
+    assert list(report["training_boxes"]) == ["cat", "cup"]
+    assert report["training_boxes"]["cup"] == 1  # though the corrected photo showed none
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,9 @@ def make_plan(
 ) -> Plan:
     """Plan a run of `seconds` on a machine of relative `speed`, or the default run on any machine."""
     spec, count, small_box = trunk_spec(base.config.trunk), len(photos), _small_box(photos)
-    budget = _default_budget(photos, spec) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
+    budget = (
+        _default_budget(photos, spec) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
+    )
     is_warm = inherits_neck(base, recipe) and not recipe.head_only
 
     size = recipe.size or _input_size(base, small_box, budget / count)
