@@ -44,3 +44,13 @@ def test_dropout_and_label_smoothing_are_set_apart(detector):
     photos = [Photo(None, 100, 100, np.array([[0, 0, 50, 50]]), ("a",), np.zeros(1, bool))] * 300
     schedule = make_plan(detector, photos, Recipe(dropout=0.3), 60, speed=1).schedule
     assert (schedule.dropout, schedule.label_smoothing) == (0.3, 0)
+
+
+def test_the_default_run_on_drafts_is_longer_at_the_same_size(detector):
+    def plan(model_labelled):
+        photo = Photo(None, 100, 100, np.array([[0, 0, 7, 7]]), ("a",), np.zeros(1, bool), None, model_labelled)
+        return make_plan(detector, [photo] * 300, Recipe(), None, speed=1)
+
+    real, drafts = plan(False), plan(True)
+    assert drafts.size == real.size
+    assert drafts.schedule.steps * drafts.schedule.batch > 3 * real.schedule.steps * real.schedule.batch

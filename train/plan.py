@@ -41,6 +41,7 @@ DROPOUT, TUNED_DROPOUT = 0.05, 0.1
 OVERFITTING_EPOCHS = (31, 36)  # from here a tuned trunk overfits, so it gets dropout and smaller steps
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
+DRAFTS_BUDGET = 5  # times the default
 DRAFTS_BUDGET = 3  # times the default: the mistakes in drafts take more steps to average out
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
 
@@ -81,6 +82,8 @@ def make_plan(
     is_warm = inherits_neck(base, recipe) and not recipe.head_only
 
     size = recipe.size or _input_size(base, small_box, budget / count)
+    if seconds is None:  # the mistakes in drafts average out over more steps, not over more pixels
+        budget *= statistics.mean(DRAFTS_BUDGET if photo.model_labelled else 1 for photo in photos)
     tuned_views = budget / _costs(spec, size, Cut(tune_trunk=True), recipe, fine_grid=False).train
     # Tuning beats the frozen trunk's extra steps after a few passes, or many if the neck is new.
     cut = _cut(base, recipe, tuning_pays=tuned_views > (2 if is_warm else 12) * max(count, 150))
