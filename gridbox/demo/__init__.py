@@ -9,8 +9,16 @@ from gridbox.model.choices import DEFAULT_MODEL
 log = logging.getLogger(__name__)
 
 
-def launch(model: str = DEFAULT_MODEL, port: int | None = None, **options: Any) -> Any:
-    """Serve the page, on loopback unless this is a Space. `options` go to Gradio's `launch`."""
+def launch(
+    model: str = DEFAULT_MODEL,
+    port: int | None = None,
+    project: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Any:
+    """Serve the page, on loopback unless this is a Space. `options` go to Gradio's `launch`.
+
+    With a `project` folder, Teach works on the photos there, and every visitor sees them.
+    """
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     if cores := os.environ.get("CPU_CORES"):
@@ -18,15 +26,12 @@ def launch(model: str = DEFAULT_MODEL, port: int | None = None, **options: Any) 
     if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):  # as `spaces` reads it
         _stay_on_the_cpu_of_zero_gpu()
 
-    import pi_heif
-
     from gridbox.train.memory import keep_freed_memory
 
     from .page import serve
 
     keep_freed_memory()
-    pi_heif.register_heif_opener()  # Gradio opens some uploads itself
-    return serve(model, port, **options)
+    return serve(model, port, project, **options)
 
 
 def _limit_threads(cores: str) -> None:

@@ -1,52 +1,86 @@
-"""Puts the tabs together, and serves them with settings that are safe in public."""
+"""The Gradio page round our components, served with settings that are safe in public."""
 
 import os
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from fastapi import FastAPI
 
-from .common import KEEP_SECONDS, MAX_UPLOAD_MB, PRIVATE, STATIC
-from .detect import DetectTab, add_endpoint
+from gridbox.model.files import locked
+
+from .api.app import STATIC, build_app, static_address
+from .api.guard import LOOPBACK
+from .api.site import Site
+from .endpoint import add_endpoint
+from .limits import KEEP_HOURS, MAX_PHOTO_MB
 from .models import Models
-from .teach import TeachTab
-from .workspace import Workspace
+from .teaching.workers import Workers
+from .teaching.workspaces import SharedWorkspace, VisitorWorkspaces, Workspaces, projects_folder
 
-INTRO = """\
-# Gridbox
-An object detector for people without a GPU. See how it decides, or teach it your own objects in a minute.
-"""
+MOUNT = "gridbox"
+PARTS = ("shell.html", "detect/detect.html", "teach/teach.html", "teach/dialogs.html")
+UPLOAD_SECONDS = 600  # for which Gradio keeps a file that was sent to /detect
 
 
-def build_page(models: Models) -> gr.Blocks:
-    with gr.Blocks(title="Gridbox", analytics_enabled=False, delete_cache=(600, KEEP_SECONDS)) as page:
-        gr.Markdown(INTRO)
-        workspace = gr.State(Workspace(), time_to_live=KEEP_SECONDS, delete_callback=Workspace.close)
-        with gr.Tabs() as tabs:
-            with gr.Tab("Detect", id="detect"):
-                detect = DetectTab(models, workspace)
-            with gr.Tab("Teach", id="teach"):
-                TeachTab(models, workspace, detect, tabs)
-        # Gradio expires only a state that a listener has returned, and counts from the last time.
-        gr.on(
-            [page.load, gr.Timer(600).tick], lambda same: same, workspace, workspace, queue=False, **PRIVATE
+def build_page(site: Site) -> gr.Blocks:
+    # Gradio evaluates a template, so it holds only our own text. Users' text is set by the modules.
+    markup = "".join((STATIC / part).read_text("utf-8") for part in PARTS)
+    main = f'new URL("{MOUNT}{static_address()}/main.js", document.baseURI)'
+    with gr.Blocks(title="Gridbox", analytics_enabled=False, delete_cache=(UPLOAD_SECONDS,) * 2) as page:
+        gr.HTML(
+            html_template=f'<div id="gridbox">{markup}</div>',
+            js_on_load=f"import({main}).then((page) => page.start(element.querySelector('#gridbox')));",
+            apply_default_css=False,
         )
-        add_endpoint(models)
+        if site.has_sign_in:
+            gr.LoginButton(visible=False)  # Gradio adds the routes for signing in only if a page has one
+        add_endpoint(site.models)
     return page.queue(max_size=200)
 
 
-def serve(model: str, port: int | None, **options: Any) -> Any:
-    page = build_page(Models(model))
-    page.launch(
-        server_name=None if os.environ.get("SPACE_ID") else os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1"),
-        server_port=port,
-        max_file_size=f"{MAX_UPLOAD_MB}mb",
-        theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
-        css_paths=STATIC / "page.css",
-        footer_links=["api"],
-        share=False,
-        ssr_mode=False,
-        run_history=False,
-        enable_monitoring=False,
-        **options,
-    )
+def serve(model: str, port: int | None, project: str | os.PathLike[str] | None, **options: Any) -> Any:
+    host = options.pop("server_name", None) or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
+    is_space = bool(os.environ.get("SPACE_ID"))
+    is_public = is_space or host.strip("[]") not in LOOPBACK
+    with ExitStack() as starting:
+        workspaces = _workspaces(project, is_public, starting)
+        has_sign_in = is_space and bool(os.environ.get("OAUTH_CLIENT_ID"))
+        site = Site(Models(model), workspaces, Workers(workspaces), is_public, is_space, has_sign_in)
+
+        @asynccontextmanager
+        async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+            app.mount(f"/{MOUNT}", build_app(site, app))
+            with starting.pop_all() as running:
+                site.workers.start()
+                running.callback(site.workers.stop)
+                yield
+
+        page = build_page(site)
+        page.launch(
+            server_name=host,
+            server_port=port,
+            app_kwargs={**options.pop("app_kwargs", {}), "lifespan": lifespan},
+            max_file_size=f"{MAX_PHOTO_MB}mb",
+            theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
+            head=f'<link rel="stylesheet" href="{MOUNT}{static_address()}/styles/page.css">',
+            css="#gridbox { visibility: hidden }",  # until that sheet has come
+            favicon_path=STATIC / "icon.svg",
+            footer_links=[],
+            share=False,
+            ssr_mode=False,
+            run_history=False,
+            enable_monitoring=False,
+            **options,
+        )
     return page
+
+
+def _workspaces(project: str | os.PathLike[str] | None, is_public: bool, stack: ExitStack) -> Workspaces:
+    if project is None:
+        return VisitorWorkspaces(projects_folder(), KEEP_HOURS if is_public else None)
+    folder = Path(project).expanduser().resolve()
+    stack.enter_context(locked(folder))
+    return SharedWorkspace(folder)

@@ -3,5 +3,5 @@
 from ...demo import launch
 
 
-def run(model: str, port: int | None) -> None:
-    launch(model, port)
+def run(model: str, port: int | None, project: str | None) -> None:
+    launch(model, port, project)

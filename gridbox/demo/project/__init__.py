@@ -1,0 +1,1 @@
+"""A project on disk: plain photos, one COCO file, and the models that were trained on them."""

@@ -1,0 +1,55 @@
+"""Reads any folder as a project: its own label file first, then labels in other formats, then bare photos."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from gridbox.model.media.images import visible_files
+from gridbox.train.data.names import is_image
+from gridbox.train.data.photos import Photo
+from gridbox.train.data.reader import read_dataset
+
+from ..limits import MAX_PHOTOS
+from .coco_file import LABEL_FILE, read_contents
+from .contents import Box, Contents, Entry, by_id, with_labels
+from .trained import MODELS_FOLDER
+
+
+def photo_files(folder: Path) -> dict[str, Path]:
+    """Return the photos that are really there, by the name that a label file gives them."""
+    files = {path.relative_to(folder).as_posix(): path for path in visible_files(folder) if is_image(path)}
+    photos = {name: path for name, path in files.items() if not name.startswith(f"{MODELS_FOLDER}/")}
+    if len(photos) > MAX_PHOTOS:
+        raise ValueError(f"A project takes up to {MAX_PHOTOS:,} photos, and this has {len(photos):,}.")
+    return photos
+
+
+def read_folder(folder: Path, files: Mapping[str, Path]) -> Contents:
+    """`folder` is an absolute path, and `files` are its `photo_files`. Nothing is written."""
+    own = read_contents(folder / LABEL_FILE)
+    known = {photo.file for photo in own.photos.values() if photo.boxes is not None or photo.removed}
+    waiting = {path: name for name, path in files.items() if name not in known}
+    if not waiting:
+        return own
+    dataset = read_dataset(folder, confined=True, unlabelled=True)
+    bare = by_id(_entry(waiting[photo.path], photo) for photo in dataset.unlabelled if photo.path in waiting)
+    labelled = by_id(_with_boxes(waiting[photo.path], photo) for photo in dataset.photos if photo.path in waiting)
+    photos = {**bare, **own.photos, **labelled}
+    if own.photos and not labelled:
+        return replace(own, photos=photos)
+    labels = with_labels(own.labels, {label: dataset.label_ids.get(label) for label in dataset.labels})
+    return replace(own, photos=photos, labels=labels, notes=[line.strip() for line in dataset.summary()])
+
+
+def _entry(name: str, photo: Photo) -> Entry:
+    return Entry(file=name, name=name, width=photo.width, height=photo.height).replace(split=photo.split)
+
+
+def _with_boxes(name: str, photo: Photo) -> Entry:
+    rows = zip(photo.boxes.astype(float).round(6).tolist(), photo.labels, photo.ignored.tolist(), strict=True)
+    boxes = [
+        Box(xyxy=xyxy, label=label, ignored=ignored, draft=photo.model_labelled)
+        for xyxy, label, ignored in rows
+        if not (ignored and photo.model_labelled)  # a model's doubts are not worth a person's time
+    ]
+    return _entry(name, photo).replace(boxes=boxes, checked=not photo.model_labelled)
