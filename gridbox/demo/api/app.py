@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from gridbox.errors import USER_ERRORS
 from gridbox.model.choices import DEFAULT_OVERLAP, OBJECT, OPEN_MODEL
-from gridbox.model.config import MAX_LABEL_LENGTH
+from gridbox.model.config import MAX_LABEL_LENGTH, MAX_LABELS
 from gridbox.model.store.owlvit import MEGABYTES
 
 from .. import limits
@@ -67,7 +67,7 @@ def settings(request: Request, site: CurrentSite) -> dict[str, Any]:
         "limits": {
             "photoMb": limits.MAX_PHOTO_MB,
             "zipMb": limits.MAX_ZIP_MB,
-            "seconds": limits.MAX_TRAINING_SECONDS,
+            "labels": MAX_LABELS,
             "labelLength": MAX_LABEL_LENGTH,
         },
         "storage": storage,
