@@ -15,13 +15,14 @@ from .api.app import STATIC, build_app, static_address
 from .api.guard import LOOPBACK
 from .api.site import Site
 from .endpoint import add_endpoint
-from .limits import KEEP_HOURS, MAX_PHOTO_MB
+from .limits import MAX_PHOTO_MB
 from .models import Models
 from .teaching.workers import Workers
 from .teaching.workspaces import SharedWorkspace, VisitorWorkspaces, Workspaces, projects_folder
 
 MOUNT = "gridbox"
 PARTS = ("shell.html", "detect/detect.html", "teach/teach.html", "teach/dialogs.html")
+UNTIL_STYLED = "<style>#gridbox { visibility: hidden }</style>"
 UPLOAD_SECONDS = 600  # for which Gradio keeps a file that was sent to /detect
 
 
@@ -65,8 +66,7 @@ def serve(model: str, port: int | None, project: str | os.PathLike[str] | None, 
             app_kwargs={**options.pop("app_kwargs", {}), "lifespan": lifespan},
             max_file_size=f"{MAX_PHOTO_MB}mb",
             theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
-            head=f'<link rel="stylesheet" href="{MOUNT}{static_address()}/styles/page.css">',
-            css="#gridbox { visibility: hidden }",  # until that sheet has come
+            head=f'{UNTIL_STYLED}<link rel="stylesheet" href="{MOUNT}{static_address()}/styles/page.css">',
             favicon_path=STATIC / "icon.svg",
             footer_links=[],
             share=False,
@@ -80,7 +80,7 @@ def serve(model: str, port: int | None, project: str | os.PathLike[str] | None, 
 
 def _workspaces(project: str | os.PathLike[str] | None, is_public: bool, stack: ExitStack) -> Workspaces:
     if project is None:
-        return VisitorWorkspaces(projects_folder(), KEEP_HOURS if is_public else None)
+        return VisitorWorkspaces(projects_folder(is_public), is_public)
     folder = Path(project).expanduser().resolve()
     stack.enter_context(locked(folder))
     return SharedWorkspace(folder)

@@ -56,7 +56,7 @@ def settings(request: Request, site: CurrentSite) -> dict[str, Any]:
         folder = workspaces.workspace.project.folder
         storage: dict[str, Any] = {"folder": folder.name, "id": hashlib.sha256(bytes(folder)).hexdigest()[:16]}
     else:
-        storage = {"keepHours": workspaces.keep_hours, "isWiped": site.is_space}
+        storage = {"keepHours": limits.KEEP_HOURS if site.is_public else None, "isWiped": site.is_space}
     return {
         "models": site.models.names,
         "openModel": {"name": OPEN_MODEL, "megabytes": MEGABYTES},

@@ -21,6 +21,9 @@ EXAMPLE_NAMES = {
     "astronaut.jpg": "",
     "cameraman.jpg": "",
     "cat.jpg": "",
+    "sweets.jpg": "red candy, blue candy, green candy",
+    "coins.jpg": "coin",
+    "board.jpg": "capacitor, microchip",
     "coffee.jpg": "cup, saucer, spoon",
 }
 

@@ -17,7 +17,7 @@ from .trained import MODELS_FOLDER
 Members = Mapping[str, Path | bytes]
 
 
-def named_contents(project: Project) -> tuple[Contents, dict[str, Path]]:
+def named_contents(project: Project, folder: str = "") -> tuple[Contents, dict[str, Path]]:
     """Return the project with each photo under the name that the user knows, and each name's file."""
     photos, files, taken = list[Entry](), dict[str, Path](), set[str]()
     for photo in project.photos():
@@ -28,14 +28,14 @@ def named_contents(project: Project) -> tuple[Contents, dict[str, Path]]:
         if str(name).casefold() in taken:
             name = name.with_stem(f"{name.stem}-{photo.id[:8]}")
         taken.add(str(name).casefold())
-        photos.append(photo.replace(file=f"{UPLOADS}/{name}"))
+        photos.append(photo.replace(file=str(folder / name)))
         files[photos[-1].file] = project.path(photo.id)
     return replace(project.contents, photos=by_id(photos)), files
 
 
 def project_members(project: Project) -> Members:
     with project.lock:
-        contents, files = named_contents(project)
+        contents, files = named_contents(project, UPLOADS)
     members: dict[str, Path | bytes] = {LABEL_FILE: json.dumps(as_coco(contents)).encode(), **files}
     for number, folder in project.models.folders().items():
         members |= model_members(folder, f"{MODELS_FOLDER}/{number}")

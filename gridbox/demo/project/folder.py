@@ -7,6 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from gridbox.train.data.photos import Photo
+
 from .coco_file import LABEL_FILE, write_contents
 from .contents import Contents, Edit, Entry, Labelling, labels_in, relabelled, with_labels
 from .reading import photo_files, read_folder
@@ -42,6 +46,20 @@ class Project:
         if not (photo and photo.file in self.files):
             raise FileNotFoundError("This photo is no longer in the project.")
         return self.files[photo.file]
+
+    def as_photo(self, entry: Entry, labelling: Labelling) -> Photo:
+        """Return a photo as training takes it. Unless it is checked, its boxes count as model-labelled."""
+        boxes = labelling.boxes or ()
+        return Photo(
+            self.path(entry.id),
+            entry.width,
+            entry.height,
+            boxes=np.array([box.xyxy for box in boxes], float).reshape(-1, 4),
+            labels=tuple(box.label for box in boxes),
+            ignored=np.array([box.ignored for box in boxes], bool),
+            split=entry.split,
+            model_labelled=not labelling.checked,
+        )
 
     def apply(self, edit: Edit) -> None:
         """Take all of an edit that is newer than what is stored."""

@@ -8,13 +8,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import Field
 
 from gridbox.errors import USER_ERRORS
 from gridbox.model.config import Section
 from gridbox.model.files import replacing
-from gridbox.train.data.photos import Dataset, Photo
+from gridbox.train.data.photos import Dataset
 from gridbox.train.evaluation.report import polyline
 from gridbox.train.fitting import fit
 from gridbox.train.progress import Progress
@@ -115,21 +114,8 @@ class Training:
         self.model = self.project.models.add(out)
 
     def _dataset(self) -> Dataset:
-        photos = []
-        for entry in self.project.photos(removed_too=True):
-            if labelling := self.order.photos.get(entry.id):
-                boxes = labelling.boxes or ()
-                photo = Photo(
-                    self.project.path(entry.id),
-                    entry.width,
-                    entry.height,
-                    boxes=np.array([box.xyxy for box in boxes], float).reshape(-1, 4),
-                    labels=tuple(box.label for box in boxes),
-                    ignored=np.array([box.ignored for box in boxes], bool),
-                    split=entry.split,
-                    model_labelled=not labelling.checked,
-                )
-                photos.append(photo)
+        chosen = [entry for entry in self.project.photos(removed_too=True) if entry.id in self.order.photos]
+        photos = [self.project.as_photo(entry, self.order.photos[entry.id]) for entry in chosen]
         in_use = labels_in(self.order.photos.values())
         all_ids = with_labels(self.project.contents.labels, dict.fromkeys(in_use))
         ids = {label: number for label, number in all_ids.items() if label in in_use}

@@ -82,8 +82,8 @@ class Workers:
         is_busy = False
         for workspace in self.workspaces.open_ones():
             away = time.monotonic() - workspace.visited
-            if away > ABSENT_SECONDS:
-                workspace.drafts.rest()
-            elif away < PRESENT_SECONDS and not (workspace.is_training or self._closing.is_set()):
+            if away < PRESENT_SECONDS and not self._closing.is_set():
                 is_busy |= workspace.drafts.step(only_urgent=bool(self._queue))
+            if away > ABSENT_SECONDS or workspace.is_training:
+                workspace.drafts.rest()  # which also stops its student
         return is_busy

@@ -13,9 +13,9 @@ from .training import Training
 class Workspace:
     """Without a `quota`, the folder is the user's own, and nothing in it is ever deleted."""
 
-    def __init__(self, folder: Path, quota: Quota | None) -> None:
+    def __init__(self, folder: Path, quota: Quota | None, is_public: bool) -> None:
         self.project, self.quota = Project(folder), quota
-        self.drafts = Drafts(self.project)
+        self.drafts = Drafts(self.project, student=not is_public)
         self.training = Training.left_unfinished(self.project)
         self.visited = time.monotonic()
 
@@ -41,4 +41,4 @@ class Workspace:
             shutil.rmtree(self.project.folder, ignore_errors=True)
             self.quota.release(self.project.folder)
             self.project.reload()
-            self.drafts, self.training = Drafts(self.project), None
+            self.drafts, self.training = Drafts(self.project, self.drafts.student), None

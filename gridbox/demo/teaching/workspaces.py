@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 import platformdirs
 
+from ..limits import KEEP_HOURS
 from .quota import Quota
 from .workspace import Workspace
 
@@ -21,17 +22,18 @@ IDLE_SECONDS = 600  # then a workspace leaves memory
 MAX_OPEN = 200
 
 
-def projects_folder() -> Path:
-    """Not in the cache, which holds only what can be rebuilt."""
+def projects_folder(is_public: bool) -> Path:
+    """Not in the cache, which holds only what can be rebuilt. Those that expire never mix with the others."""
     given = os.environ.get("GRIDBOX_PROJECTS", "").strip()
-    return Path(given or platformdirs.user_data_path("gridbox") / "projects").expanduser().absolute()
+    root = Path(given or platformdirs.user_data_path("gridbox") / "projects").expanduser().absolute()
+    return root / ("public" if is_public else "local")
 
 
 class SharedWorkspace:
     """The folder of `--project`, which is the same for everyone."""
 
     def __init__(self, folder: Path) -> None:
-        self.workspace = Workspace(folder, quota=None)
+        self.workspace = Workspace(folder, quota=None, is_public=False)
 
     def find(self, key: str) -> Workspace:
         self.workspace.visited = time.monotonic()
@@ -45,10 +47,10 @@ class SharedWorkspace:
 
 
 class VisitorWorkspaces:
-    """A project is deleted `keep_hours` after its last visit, or never if that is None."""
+    """On a public server, a project is deleted `KEEP_HOURS` after its last visit. Elsewhere it stays."""
 
-    def __init__(self, root: Path, keep_hours: float | None) -> None:
-        self.root, self.keep_hours = root, keep_hours
+    def __init__(self, root: Path, is_public: bool) -> None:
+        self.root, self.is_public = root, is_public
         self.quota = Quota(self._folders())
         self._recent: dict[Path, Workspace] = {}
         # Whatever still uses a workspace keeps it here, so that no folder is ever open twice.
@@ -58,7 +60,7 @@ class VisitorWorkspaces:
     def find(self, key: str) -> Workspace:
         folder = self.root / f"visitor-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
         with self._lock:
-            workspace = self._in_use.get(folder) or Workspace(folder, self.quota)
+            workspace = self._in_use.get(folder) or Workspace(folder, self.quota, self.is_public)
             self._recent.pop(folder, None)
             self._recent[folder] = self._in_use[folder] = workspace
             if len(self._recent) > MAX_OPEN:
@@ -84,7 +86,7 @@ class VisitorWorkspaces:
                     self.quota.release(folder)
 
     def _has_expired(self, folder: Path) -> bool:
-        return self.keep_hours is not None and time.time() - folder.stat().st_mtime > self.keep_hours * 3600
+        return self.is_public and time.time() - folder.stat().st_mtime > KEEP_HOURS * 3600
 
     def _folders(self) -> list[Path]:
         return [path for path in self.root.glob("*") if FOLDER.fullmatch(path.name)]

@@ -9,6 +9,7 @@ export function slider(element, { min = 0, value }, onChange) {
   const set = (next) => {
     if (Number.isFinite(next)) range.value = next;
     field.value = range.valueAsNumber.toFixed(2);
+    range.style.setProperty("--share", `${(100 * (range.valueAsNumber - min)) / (1 - min)}%`);
     onChange(range.valueAsNumber);
   };
   range.oninput = () => set(range.valueAsNumber);

@@ -49,7 +49,7 @@ export class TrainingPanel {
     setText(parts.draftsText, `Also use ${counted(drafted.length, "unchecked photo")}, mistakes and all`);
     const what = chosen.length
       ? `${checked.length} checked + ${chosen.length} unchecked`
-      : counted(checked.length, "checked photo");
+      : counted(checked.length, "photo");
     setText(parts.train, `Train on ${what}`);
     parts.train.disabled = this.isSending || !(chosen.length || checked.some(({ boxes }) => boxes.length));
     this.renderRun(this.watcher.status.training);

@@ -9,6 +9,7 @@ import { describeCell, drawCell, drawGrid } from "./grid.js";
 import { nms } from "./nms.js";
 import { Stage } from "./stage.js";
 
+const MARGIN = 8;
 const CROWD = 80; // more boxes than this are drawn thinner
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
@@ -21,7 +22,7 @@ export class Viewer extends EventTarget {
 
   constructor(canvas) {
     super();
-    this.stage = new Stage(canvas, (pen, frame) => this.paint(pen, frame, this.lit, this.cell));
+    this.stage = new Stage(canvas, (pen, frame) => this.paint(pen, frame, this.lit, this.cell), MARGIN);
     canvas.onpointermove = canvas.onpointerdown = (event) => this.pointAt(event);
     canvas.onpointerleave = (event) => event.pointerType === "mouse" && this.setCell(null);
     canvas.onblur = () => this.setCell(null);
