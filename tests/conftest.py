@@ -12,11 +12,13 @@ SCRATCH = tempfile.TemporaryDirectory(prefix="gridbox-tests-")
 os.environ.update(
     GRIDBOX_CACHE=f"{SCRATCH.name}/cache",
     GRIDBOX_BF16="0",  # the tests of bf16 turn it on; the others expect the same numbers on any CPU
+    GRIDBOX_PROJECTS=f"{SCRATCH.name}/projects",
     GRADIO_TEMP_DIR=f"{SCRATCH.name}/uploads",
     GRADIO_ANALYTICS_ENABLED="False",
     ORT_DISABLE_TELEMETRY="1",
     PYTHONPATH=str(ROOT),
 )
+pytest_plugins = ["page_fixtures"]
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

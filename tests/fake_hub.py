@@ -20,6 +20,8 @@ class FakeHub(ThreadingHTTPServer):
         self.branches = {}  # by repository and name: commit hash
         self.refusal = None  # a status, a reason and an error code to give for every request
         self.requests = []
+        self.answering = threading.Event()  # cleared, the Hub hangs
+        self.answering.set()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def files(self, repo, revision="main"):
@@ -27,6 +29,7 @@ class FakeHub(ThreadingHTTPServer):
         return commits[self.branches.get((repo, revision), revision)]
 
     def __exit__(self, *_):
+        self.answering.set()
         self.shutdown()
         self.server_close()
 
@@ -50,6 +53,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def refused(self):
         self.server.requests.append(self.path)
+        self.server.answering.wait()
         if self.server.refusal:
             status, reason, code = self.server.refusal
             self.reply(status, {"error": reason}, {"X-Error-Message": reason, "X-Error-Code": code})

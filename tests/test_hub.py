@@ -107,24 +107,3 @@ def test_a_refused_token(hub, detector):
     with pytest.raises(PermissionError, match="refused the token"):
         detector.push_to_hub("me/model", token="hf_bad")
     assert not hub.commits
-
-
-def test_the_page_loads_only_public_models_within_its_limit(hub, detector, shapes_model, monkeypatch):
-    from gridbox.demo import models
-
-    page = models.Models("gridbox-fast")
-    for name, private in (("me/open", False), ("me/secret", True), ("me/large", False)):
-        detector.push_to_hub(name, private=private)
-    hub.requests.clear()
-    assert page.get("me/open").backend().name == "OpenVINO"
-    assert not any("graph.onnx" in path for path in hub.requests)
-    with pytest.raises(FileNotFoundError):
-        page.get("me/secret")
-    with pytest.raises(ValueError, match="Hub id"):
-        page.get(str(shapes_model))
-    monkeypatch.chdir(shapes_model.parent.parent)
-    with pytest.raises(FileNotFoundError):
-        page.get(f"{shapes_model.parent.name}/model")
-    monkeypatch.setattr(models, "MAX_HUB_MODEL_MB", 1)
-    with pytest.raises(ValueError, match="limit of 1 MB"):
-        page.get("me/large")

@@ -45,7 +45,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "open the web page", model=True)
     demo.add_argument("--port", type=int, metavar="P", help="default: the first free one from 7860")
-    demo.add_argument("--project", metavar="DIR", help="label the photos in this folder, and keep the work there")
+    demo.add_argument(
+        "--project", metavar="DIR", help="label the photos in this folder, and keep the work there"
+    )
 
     detect = command("detect", "print one JSON line per image or video frame", model=True)
     detect.add_argument("sources", nargs="+", metavar="SOURCE", help="images, folders or videos")

@@ -21,6 +21,7 @@ def launch(
     """
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ["HF_XET_TELEMETRY_ENABLED"] = "false"  # the Hub client's part for large files has its own
     if cores := os.environ.get("CPU_CORES"):
         _limit_threads(cores)
     if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):  # as `spaces` reads it

@@ -34,5 +34,7 @@ def scene(model: Model, photo: Path, labels: str, tile: bool, with_preview: bool
         "threshold": max(SCORE_FLOOR, model.config.threshold),
         "objectness": found.objectness.astype(float).round(decimals=3).tolist(),
         "cellBoxes": found.cell_boxes.astype(float).round(decimals=1).tolist(),
-        "preview": f"data:image/jpeg;base64,{base64.b64encode(preview(photo)).decode()}" if with_preview else None,
+        "preview": f"data:image/jpeg;base64,{base64.b64encode(preview(photo)).decode()}"
+        if with_preview
+        else None,
     }

@@ -65,7 +65,9 @@ def serve(model: str, port: int | None, project: str | os.PathLike[str] | None, 
             server_port=port,
             app_kwargs={**options.pop("app_kwargs", {}), "lifespan": lifespan},
             max_file_size=f"{MAX_PHOTO_MB}mb",
-            theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
+            theme=gr.themes.Default(
+                font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
+            ),
             head=f'{UNTIL_STYLED}<link rel="stylesheet" href="{MOUNT}{static_address()}/styles/page.css">',
             favicon_path=STATIC / "icon.svg",
             footer_links=[],

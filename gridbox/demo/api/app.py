@@ -54,7 +54,10 @@ def settings(request: Request, site: CurrentSite) -> dict[str, Any]:
     workspaces = site.workspaces
     if isinstance(workspaces, SharedWorkspace):
         folder = workspaces.workspace.project.folder
-        storage: dict[str, Any] = {"folder": folder.name, "id": hashlib.sha256(bytes(folder)).hexdigest()[:16]}
+        storage: dict[str, Any] = {
+            "folder": folder.name,
+            "id": hashlib.sha256(bytes(folder)).hexdigest()[:16],
+        }
     else:
         storage = {"keepHours": limits.KEEP_HOURS if site.is_public else None, "isWiped": site.is_space}
     return {
@@ -82,5 +85,7 @@ async def _refusal(request: Request, error: Exception) -> Response:
     else:
         workspaces = request.app.state.site.workspaces
         message = visitor_message(error, *(each.project.folder for each in workspaces.open_ones()))
-    status = 403 if isinstance(error, PermissionError) else 404 if isinstance(error, FileNotFoundError) else 400
+    status = (
+        403 if isinstance(error, PermissionError) else 404 if isinstance(error, FileNotFoundError) else 400
+    )
     return JSONResponse({"error": message}, status)

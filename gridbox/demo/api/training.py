@@ -81,7 +81,9 @@ def delete(workspace: CurrentWorkspace, number: int) -> None:
 
 
 @router.post("/models/{number}/push")
-async def push(request: Request, site: CurrentSite, workspace: CurrentWorkspace, number: int) -> dict[str, str]:
+async def push(
+    request: Request, site: CurrentSite, workspace: CurrentWorkspace, number: int
+) -> dict[str, str]:
     asked, folder = await parsed(request, Push), workspace.project.models.folder(number)
     token = signed_in_token(request) if site.has_sign_in else asked.token.strip()
     if not token:  # the Hub's client would fall back on the server's own

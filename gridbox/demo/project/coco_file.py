@@ -26,7 +26,11 @@ def as_coco(contents: Contents) -> dict[str, Any]:
         (checked if photo.checked and not photo.removed else others).append(photo)
     coco = coco_dataset(
         [
-            (photo.file, (photo.width, photo.height), [(b.label, b.xyxy, b.ignored) for b in photo.boxes or ()])
+            (
+                photo.file,
+                (photo.width, photo.height),
+                [(b.label, b.xyxy, b.ignored) for b in photo.boxes or ()],
+            )
             for photo in checked
         ],
         contents.labels,

@@ -1,10 +1,13 @@
 """Reads any folder as a project: its own label file first, then labels in other formats, then bare photos."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gridbox.model.media.images import visible_files
+import numpy as np
+
+from gridbox.model.media.images import read_header, visible_files
 from gridbox.train.data.names import is_image
 from gridbox.train.data.photos import Photo
 from gridbox.train.data.reader import read_dataset
@@ -26,19 +29,39 @@ def photo_files(folder: Path) -> dict[str, Path]:
 
 def read_folder(folder: Path, files: Mapping[str, Path]) -> Contents:
     """`folder` is an absolute path, and `files` are its `photo_files`. Nothing is written."""
-    own = read_contents(folder / LABEL_FILE)
+    own = _with_true_sizes(read_contents(folder / LABEL_FILE), files)
     known = {photo.file for photo in own.photos.values() if photo.boxes is not None or photo.removed}
     waiting = {path: name for name, path in files.items() if name not in known}
     if not waiting:
         return own
     dataset = read_dataset(folder, confined=True, unlabelled=True)
     bare = by_id(_entry(waiting[photo.path], photo) for photo in dataset.unlabelled if photo.path in waiting)
-    labelled = by_id(_with_boxes(waiting[photo.path], photo) for photo in dataset.photos if photo.path in waiting)
+    labelled = by_id(
+        _with_boxes(waiting[photo.path], photo) for photo in dataset.photos if photo.path in waiting
+    )
     photos = {**bare, **own.photos, **labelled}
     if own.photos and not labelled:
         return replace(own, photos=photos)
     labels = with_labels(own.labels, {label: dataset.label_ids.get(label) for label in dataset.labels})
     return replace(own, photos=photos, labels=labels, notes=[line.strip() for line in dataset.summary()])
+
+
+def _with_true_sizes(contents: Contents, files: Mapping[str, Path]) -> Contents:
+    """A photo that was turned or resized elsewhere needs another look. Its boxes are scaled along."""
+    changed = []
+    for photo in contents.photos.values():
+        with suppress(KeyError, ValueError, OSError):  # it is away, or damaged
+            width, height, _ = read_header(files[photo.file])
+            if (width, height) != (photo.width, photo.height):
+                changed.append(_resized(photo, width, height))
+    notes = [f"photos whose size has changed, to be checked again: {len(changed)}"] if changed else []
+    return replace(contents, photos={**contents.photos, **by_id(changed)}, notes=[*contents.notes, *notes])
+
+
+def _resized(photo: Entry, width: int, height: int) -> Entry:
+    old, new = np.array([photo.width, photo.height] * 2), np.array([width, height] * 2)
+    boxes = photo.boxes and [box.replace(xyxy=(box.xyxy / old * new).tolist()) for box in photo.boxes]
+    return photo.replace(width=width, height=height, boxes=boxes, checked=False)
 
 
 def _entry(name: str, photo: Photo) -> Entry:

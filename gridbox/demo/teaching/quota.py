@@ -18,7 +18,9 @@ class Quota:
         with self._lock:
             others = [used for other, used in self._used.items() if other != folder]
             if more and size > MAX_PROJECT_MB * MB:
-                raise ValueError(f"A project takes up to {MAX_PROJECT_MB:,} MB. Remove some photos or models.")
+                raise ValueError(
+                    f"A project takes up to {MAX_PROJECT_MB:,} MB. Remove some photos or models."
+                )
             if len(others) >= MAX_PROJECTS or (more and sum(others) + size > MAX_ALL_PROJECTS_MB * MB):
                 raise ValueError(
                     f"This server is full: it keeps up to {MAX_PROJECTS:,} projects and "

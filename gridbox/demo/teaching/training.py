@@ -60,7 +60,9 @@ class Training:
     @classmethod
     def left_unfinished(cls, project: Project) -> Self | None:
         with suppress(OSError, ValueError):
-            return cls(project, Order.model_validate_json((project.scratch / "training/order.json").read_bytes()))
+            return cls(
+                project, Order.model_validate_json((project.scratch / "training/order.json").read_bytes())
+            )
         return None
 
     def status(self) -> dict[str, Any]:
