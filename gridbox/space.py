@@ -11,7 +11,7 @@ from gridbox.model.store import hub
 
 PACKAGE = Path(__file__).parent
 PARTS = storage.BUNDLE.parent.parent  # holds model/, train/ and examples/: a checkout, or the package
-SHIPPED = (".py", ".pyi", ".js", ".css", ".html", ".jpg", ".json", ".safetensors", ".onnx", ".md")
+SHIPPED = (".py", ".pyi", ".js", ".css", ".html", ".svg", ".jpg", ".json", ".safetensors", ".onnx", ".md")
 
 APP = """\
 from gridbox.demo import launch

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 class FakeHub(ThreadingHTTPServer):
     token = "hf_good"
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, handler=None):
+        super().__init__(("127.0.0.1", 0), handler or Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.settings = {}  # by repository, as it was created
         self.commits = {}  # by repository: commit hash -> files
@@ -27,6 +27,9 @@ class FakeHub(ThreadingHTTPServer):
     def files(self, repo, revision="main"):
         commits = self.commits[repo]
         return commits[self.branches.get((repo, revision), revision)]
+
+    def upload_mode(self, file):
+        return "regular"
 
     def __exit__(self, *_):
         self.answering.set()
@@ -47,6 +50,9 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(content)
 
+    def body(self):
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
     @property
     def signed_in(self):
         return self.headers.get("Authorization") == f"Bearer {self.server.token}"
@@ -60,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
         return bool(self.server.refusal)
 
     def do_POST(self):
-        hub, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        hub, body = self.server, self.body()
         if self.refused():
             return None
         if not self.signed_in:
@@ -78,12 +84,17 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200)
         if action == "preupload":
             files = json.loads(body)["files"]
-            modes = [{"path": file["path"], "uploadMode": "regular", "shouldIgnore": False} for file in files]
+            modes = [
+                {"path": file["path"], "uploadMode": hub.upload_mode(file), "shouldIgnore": False}
+                for file in files
+            ]
             return self.reply(200, {"files": modes})
-        added = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
+        lines = [(line["key"], line["value"]) for line in map(json.loads, body.splitlines())]
         commit = hashlib.sha1(body).hexdigest()
         hub.commits.setdefault(repo, {})[commit] = {
-            file["path"]: base64.b64decode(file["content"]) for file in added
+            file["path"]: base64.b64decode(file["content"]) if kind == "file" else hub.large_file(file)
+            for kind, file in lines
+            if kind in ("file", "lfsFile")
         }
         hub.branches[repo, branch] = commit
         return self.reply(200, {"commitOid": commit, "commitUrl": f"{hub.url}/{repo}/commit/{commit}"})

@@ -1,4 +1,4 @@
-"""Fixtures for the page's tests: a server in this process, a browser, and a quick stand-in for the Drafter."""
+"""Fixtures for the page's tests: a server in this process, a browser, and a stand-in for the Drafter."""
 
 import os
 import shutil

@@ -20,7 +20,7 @@ def pip_install(python, *arguments):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "node_modules", "runs")
+    ignored = shutil.ignore_patterns(".*", "build", "node_modules", "*.egg-info", "node_modules", "runs")
     shutil.copytree(ROOT, folder / "source", ignore=ignored)
     command = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", folder, folder / "source"]
     subprocess.run(command, check=True, env=CLEAN)

@@ -89,7 +89,7 @@ def test_a_name_stays_text(server, photos):
     for photo, name in zip(photos, names, strict=False):
         caller.add(photo, name)
     assert sorted(caller.boxes()) == sorted(names)
-    assert not [path for path in server.projects.parent.rglob("up.png")]
+    assert not list(server.projects.parent.rglob("up.png"))
     members = zipfile.ZipFile(io.BytesIO(caller.get("project/zip").content)).namelist()
     assert len({name.lower() for name in members}) == 4
     assert not any(".." in name or "<" in name for name in members)

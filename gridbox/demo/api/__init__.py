@@ -1,1 +1,1 @@
-"""The routes that the page's JavaScript calls. Gradio's own events belong to a session, which a reload ends."""
+"""The routes that the page's scripts call. Gradio's own events belong to a session, which reloads end."""

@@ -1,6 +1,6 @@
 """Who is signed in with Hugging Face, on a Space.
 
-Gradio hands this only to its own events, so we read its session cookie. test_sign_in.py fails if that changes.
+Gradio hands this only to its own events, so we read its session. test_sign_in.py fails if that changes.
 """
 
 import time

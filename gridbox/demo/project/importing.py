@@ -55,7 +55,7 @@ def add_zip(project: Project, archive: Path, reserve: Reserve) -> None:
 
 
 def add_sample(project: Project, reserve: Reserve) -> None:
-    """Add generated scenes with their exact boxes, but for the first few, which are the visitor's to check."""
+    """Add generated scenes with their exact boxes, but for the first few, which are left to check."""
     with tempfile.TemporaryDirectory() as name:
         folder = write_scenes(Path(name), SAMPLE_SCENES)
         files = photo_files(folder)

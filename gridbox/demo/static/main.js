@@ -21,6 +21,6 @@ export function start(root) {
       },
     });
     showAccount(root.querySelector(".account"), settings.account);
-    tabs.start({ detect, teach });
+    tabs.start({ detect, teach }, settings.storage.folder ? "teach" : "detect");
   });
 }

@@ -28,6 +28,7 @@ class Draft(NamedTuple):
     boxes: tuple[Box, ...]
     uncertainty: float
     generation: int  # of the drafter that made it
+    lessons: int  # how many photos that drafter had learnt
     clock: int  # when it was made
 
 
@@ -144,7 +145,8 @@ class Drafts:
         if self._is_sound(drafter, photo):
             path = self.project.path(photo.id)
             boxes, uncertainty = _as_boxes(drafter.draft(path), photo), drafter.uncertainty(path)
-        self._made[photo.id] = Draft(boxes, uncertainty, self._generation, time.time_ns() // 1000)
+        clock = time.time_ns() // 1000
+        self._made[photo.id] = Draft(boxes, uncertainty, self._generation, len(self._learnt), clock)
 
     def _describe(self) -> str:
         photo = self.project.contents.photos.get(self.focus)
@@ -157,9 +159,11 @@ class Drafts:
         if photo.id not in self._made:
             first = f"Drafts are coming. Their first use downloads {MEGABYTES} MB."
             return f"{'Drafting…' if self._names else first} You can draw meanwhile."
-        count = len(self._learnt)
+        if not self.shown_on(photo):
+            return "No drafts here. Draw any boxes, and the drafts will learn."
+        count = self._made[photo.id].lessons
         source = f"the names and {count} checked photo{'s' * (count > 1)}" if count else "the names"
-        return f"Drafted from {source}. Correct them, then accept."
+        return f"Drafted from {source}."
 
 
 def _is_waiting(photo: Entry) -> bool:

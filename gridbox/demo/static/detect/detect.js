@@ -17,7 +17,10 @@ export class DetectTab {
     const parts = partsOf(panel);
     const viewer = new Viewer(parts.canvas);
     Object.assign(this, { parts, settings, viewer, webcam: new Webcam(parts.webcam) });
-    this.choice = new ModelChoice(parts, settings, () => this.rerun());
+    this.choice = new ModelChoice(parts, settings, () => {
+      this.suggested = null;
+      this.rerun();
+    });
     showResults(viewer, parts);
 
     const option = (name) => (value) => viewer.setOptions({ [name]: value });

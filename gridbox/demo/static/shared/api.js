@@ -4,6 +4,10 @@ import { visitorKey } from "./storage.js";
 
 const BASE = new URL("../../api/", import.meta.url);
 const KEY = visitorKey();
+const FAILURES = {
+  413: "This is more than the server takes at once.",
+  500: "Something went wrong on the server.",
+};
 
 export class Unreachable extends Error {
   constructor() {
@@ -24,7 +28,7 @@ export async function request(path, { method = "GET", query = {}, json, body, as
   const { error } = await response.json().catch(() => ({}));
   if (error) throw new Error(error);
   // Any other answer comes from a proxy in front of a server that is away.
-  throw response.status === 500 ? new Error("Something went wrong on the server.") : new Unreachable();
+  throw FAILURES[response.status] ? new Error(FAILURES[response.status]) : new Unreachable();
 }
 
 /** Repeat a request, which must be safe to repeat, until the server is there to answer. */

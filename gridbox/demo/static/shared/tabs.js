@@ -6,8 +6,8 @@ export class Tabs {
   }
 
   /** Each of `tabs`, by its panel's id, has `setActive(isActive)`. */
-  start(tabs) {
-    this.tabs = tabs;
+  start(tabs, first) {
+    Object.assign(this, { tabs, first });
     for (const button of this.buttons) button.onclick = () => this.open(button.getAttribute("aria-controls"));
     addEventListener("hashchange", () => this.show());
     this.show();
@@ -19,7 +19,7 @@ export class Tabs {
 
   show() {
     const asked = location.hash.slice(1);
-    const current = Object.hasOwn(this.tabs, asked) ? asked : Object.keys(this.tabs)[0];
+    const current = Object.hasOwn(this.tabs, asked) ? asked : this.first;
     for (const button of this.buttons) {
       const name = button.getAttribute("aria-controls");
       button.ariaSelected = name === current;

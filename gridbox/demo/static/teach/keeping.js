@@ -18,7 +18,6 @@ export class Keeping {
           !(await confirmDeleting("Delete this project's photos, boxes and models? This cannot be undone."))
         )
           return;
-        await saver.saved();
         await request("project", { method: "DELETE" });
         saver.forgetAll();
         await onCleared();

@@ -38,9 +38,12 @@ export class Saver {
     return this.loading;
   }
 
-  /** Resolve once the server has every edit. */
+  /** Resolve once the server has every edit, or fail if it cannot take them now. */
   async saved() {
-    await this.sending;
+    while (!this.isSaved) {
+      if (this.problem) throw new Error(`Your latest edits are not saved yet. ${this.problem.message}`);
+      await pause(20);
+    }
   }
 
   forgetLost() {
@@ -51,6 +54,8 @@ export class Saver {
 
   forgetAll() {
     this.copy.clear();
+    this.unsaved.clear();
+    this.hasUnsavedLabels = false;
     this.project.replace({ photos: [], labels: [], labelsEdited: 0, notes: [] });
   }
 

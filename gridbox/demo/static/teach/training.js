@@ -20,7 +20,7 @@ export class TrainingPanel {
     this.isSending = true;
     this.render();
     await attempt(async () => {
-      await this.saver.saved();
+      if (options.json) await this.saver.saved();
       await request("project/training", options);
     });
     this.parts.useDrafts.checked = false; // it is a choice for one training
@@ -52,17 +52,18 @@ export class TrainingPanel {
       : counted(checked.length, "photo");
     setText(parts.train, `Train on ${what}`);
     parts.train.disabled = this.isSending || !(chosen.length || checked.some(({ boxes }) => boxes.length));
-    this.renderRun(this.watcher.status.training);
+    this.renderRun(this.watcher.status);
   }
 
-  renderRun(training) {
+  renderRun({ training, models }) {
     const { parts } = this;
     parts.order.hidden = isTraining(training);
     parts.monitor.hidden = !isTraining(training);
     parts.curve.toggleAttribute("hidden", !training?.loss);
     parts.loss.setAttribute("points", training?.loss ?? "");
     parts.progress.value = training?.fraction ?? 0;
-    setText(parts.outcome, training ? describe(training) : "");
+    const isDeleted = training?.model && !models.some(({ number }) => number === training.model);
+    setText(parts.outcome, training && !isDeleted ? describe(training) : "");
   }
 }
 
