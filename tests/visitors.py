@@ -3,7 +3,6 @@
 import re
 import secrets
 import time
-from urllib.parse import urlsplit
 
 import httpx
 from playwright.sync_api import expect
@@ -59,7 +58,7 @@ class Visit:
         self.wait_for_page()
 
     def _refuse(self, route):
-        self.problems.append(urlsplit(route.request.url).netloc)
+        self.problems.append(route.request.url)
         route.abort()
 
     def wait_for_page(self):

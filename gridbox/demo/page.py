@@ -31,6 +31,7 @@ def build_page(site: Site) -> gr.Blocks:
     markup = "".join((STATIC / part).read_text("utf-8") for part in PARTS)
     main = f'new URL("{MOUNT}{static_address()}/main.js", document.baseURI)'
     with gr.Blocks(title="Gridbox", analytics_enabled=False, delete_cache=(UPLOAD_SECONDS,) * 2) as page:
+        page.space_id = None  # or Gradio lays a badge over our header, with fonts from another host
         gr.HTML(
             html_template=f'<div id="gridbox">{markup}</div>',
             js_on_load=f"import({main}).then((page) => page.start(element.querySelector('#gridbox')));",
