@@ -1,30 +1,28 @@
-"""`fit`: read, plan, cache, train, score, save. The steps below are in that order."""
+"""`fit`: read, draft, plan, cache, train, score, save. The steps below are in that order."""
 
 import logging
 import math
-import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from gridbox.model.cache import fingerprint
-from gridbox.model.choices import OBJECT
 from gridbox.model.detector import Detector
+from gridbox.model.labels import Names
 from gridbox.model.network.weights import weight_arrays
+from gridbox.model.vocabulary import open_config
 
-from .data.damage import without_damaged
-from .data.photos import Dataset, Photo, count_labels
-from .data.reader import read_dataset
-from .data.splits import training_photos
+from .data.photos import count_labels
 from .evaluation.metrics import Scores, evaluate, labelled_for
 from .evaluation.report import REPORT_FILES, report_files
 from .features.extraction import cached_views
 from .int8 import calibrate_int8
+from .keeping import joined, kept_part
 from .learning.checkpoint import RunFolder, open_run_folder
 from .learning.distributed import World, join_world
 from .learning.interrupts import Interrupted, stop_requests
@@ -32,19 +30,12 @@ from .learning.loop import Trainer
 from .learning.start import load_base, new_config, starting_detector, suited_to_base
 from .plan import Plan, closing_seconds, make_plan, relative_speed
 from .progress import Progress, ProgressBars, Reporter, silent
+from .reading import Data, PathLike, Source, read_data, with_drafts
 from .recipe import Recipe, make_recipe
-
-PathLike = str | os.PathLike[str]
 
 CHECKPOINT_SECONDS = 20
 CACHE_SHARE = 0.5  # of the time left, the most that the cache pass may take on a slow machine
 log = logging.getLogger(__name__)
-
-
-class Data(NamedTuple):
-    dataset: Dataset
-    train: list[Photo]
-    held: list[Photo]  # for validation
 
 
 @dataclass
@@ -54,15 +45,18 @@ class Run:
     data: Data
     plan: Plan
     trainer: Trainer
+    kept: Detector | None  # the base, narrowed to the labels that are kept
     output: RunFolder | None
     report: Reporter
     tell: Callable[[str], None]
 
 
 def fit(
-    data: PathLike | Dataset,
+    data: Source | Sequence[Source],
     out: PathLike,
     *,
+    labels: Names | None = None,
+    keep: Names | None = None,
     val: PathLike | None = None,
     images: PathLike | None = None,
     base: PathLike | Detector | None = None,
@@ -75,67 +69,70 @@ def fit(
 ) -> Detector:
     """Train a detector on `data`, write it with its report to the folder `out`, and return it.
 
-    `seconds` is the time for everything, counted from `started` (`time.monotonic`; by default
-    now). Without it the work is fixed by the data, and a seed gives the same model again.
+    `data` is one dataset or several. With `labels`, its photos that have no boxes are labelled by those
+    names, and the drafts are kept in `out`. `seconds` is the time for everything but that drafting,
+    counted from `started` (`time.monotonic`; by default now).
+    Without it the work is fixed by the data, and a seed gives the same model again.
+    `keep` names labels of the `base` that the model goes on finding, or is "all".
     `options` are fields of `Recipe`. `progress` is called often, in place of the progress bars.
     """
     started = time.monotonic() if started is None else started
     if seconds is not None and not 0 < seconds < math.inf:
         raise ValueError(f"seconds must be a positive number, got {seconds:g}")
     recipe = make_recipe(recipe, **options)
+    names = open_config(labels).labels if labels is not None else ()
+    folder = Path(out).expanduser()
 
     with ExitStack() as stack:
         world = stack.enter_context(join_world())
         report: Reporter = silent
         output, tell = None, log.debug
         if world.is_main_process:
-            output = stack.enter_context(open_run_folder(Path(out).expanduser(), overwrite, REPORT_FILES))
+            output = stack.enter_context(open_run_folder(folder, overwrite, REPORT_FILES))
             report, tell = progress or stack.enter_context(ProgressBars()), log.info
 
-        photos = _read(data, val, images, recipe)
+        photos = read_data(data, val, images, recipe.seed, folder if names else None)
         tell("\n".join(photos.dataset.summary()))
+        drafting_started = time.monotonic()
+        if names:
+            photos = world.broadcast(with_drafts(photos, names, folder, report) if output else photos)
+        deadline = started + (seconds or math.inf) + time.monotonic() - drafting_started
+        if recipe.single_class:
+            photos = photos.as_one_class()
         speed = relative_speed(world.device) * world.size
-        plan, trainer = _prepare(base, photos, recipe, seconds, speed, world)
+        plan, trainer, kept = _prepare(base, keep, photos, recipe, seconds, speed, world)
         photos = photos._replace(held=list(labelled_for(trainer.detector.labels, photos.held)))
-        run = Run(photos, plan, trainer, output, report, tell)
+        run = Run(photos, plan, trainer, kept, output, report, tell)
         _resume(run)
         closing = closing_seconds(trainer.detector, len(photos.held), speed)
-        _train(run, deadline=started + (seconds or math.inf) - closing)
-        _finish(run, started)
-    return trainer.detector
-
-
-def _read(data: PathLike | Dataset, val: PathLike | None, images: PathLike | None, recipe: Recipe) -> Data:
-    """Damaged photos go first, so that removing one later changes neither the split nor the run."""
-    dataset = without_damaged(data if isinstance(data, Dataset) else read_dataset(data, images))
-    validation = without_damaged(read_dataset(val, images)) if val else None
-    train, held = training_photos(dataset, validation, recipe.seed)
-    if validation:
-        dataset.notes.update({f"in the validation data, {note}": n for note, n in validation.notes.items()})
-    if recipe.single_class:
-        dataset, train = replace(dataset, labels=[OBJECT]), [photo.as_one_class(OBJECT) for photo in train]
-    return Data(dataset, train, held)
+        _train(run, deadline - closing)
+        return _finish(run, started)
 
 
 def _prepare(
     base: PathLike | Detector | None,
+    keep: Names | None,
     data: Data,
     recipe: Recipe,
     seconds: float | None,
     speed: float,
     world: World,
-) -> tuple[Plan, Trainer]:
+) -> tuple[Plan, Trainer, Detector | None]:
     """Choose the sizes of things, and build the detector that training starts from, in its trainer."""
+    if keep is not None and recipe.trunk:
+        raise ValueError("a bare trunk has no labels to keep: start from a base model")
+    present = count_labels(data.train)
+    labels = [label for label in data.dataset.labels if present[label]]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
         start = load_base(base, recipe)
+        kept = None if recipe.trunk else kept_part(start, keep, labels)
         recipe = suited_to_base(recipe, start)
-        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed))
-        present = count_labels(data.train)
-        labels = [label for label in data.dataset.labels if present[label]]
+        least_size = start.config.preprocessing.size if kept else 0
+        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed, least_size))
         config = new_config(start.config, labels, data.dataset.label_ids, plan.size, plan.fine_grid, recipe)
         detector = starting_detector(start, config, data.train, recipe).to(world.device)
-    return plan, Trainer(detector, plan.cut, plan.schedule, recipe, world)
+    return plan, Trainer(detector, plan.cut, plan.schedule, recipe, world), kept
 
 
 def _resume(run: Run) -> None:
@@ -184,12 +181,12 @@ def _set_aside(run: Run) -> str:
         return stopped
     run.output.checkpoint(run.trainer.state())
     run.trainer.finish()
-    if run.output.save_unfinished(run.trainer.detector.files()):
+    if run.output.save_unfinished(joined(run.trainer.detector, run.kept).files()):
         return f"{stopped} The model so far is in {run.output.folder}; the same command resumes."
     return f"{stopped} {run.output.folder} still holds the earlier model; the same command resumes."
 
 
-def _finish(run: Run, started: float) -> None:
+def _finish(run: Run, started: float) -> Detector:
     """Calibrate, score and save. Both calibrating and scoring are on the CPU, where users will detect."""
     trainer, detector = run.trainer, run.trainer.detector
     if run.output:
@@ -207,10 +204,12 @@ def _finish(run: Run, started: float) -> None:
         except BaseException:
             _set_aside(run)
             raise
-        run.output.save(detector.files() | report)
-        run.tell(f"Saved {run.output.folder}; its report is {run.output.folder / 'report.html'}")
     detector.config, detector.calibration = trainer.world.broadcast((detector.config, detector.calibration))
-    detector.to(trainer.world.device)
+    model = joined(detector, run.kept)
+    if run.output:
+        run.output.save(model.files() | report)
+        run.tell(f"Saved {run.output.folder}; its report is {run.output.folder / 'report.html'}")
+    return model.to(trainer.world.device)
 
 
 def _score(run: Run) -> Scores | None:
