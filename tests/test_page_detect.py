@@ -69,7 +69,7 @@ def test_the_sliders_and_cells_need_no_request_and_no_mouse(visitor):
     expect_a_new_picture()
     visitor.part("canvas").focus()
     visitor.press("ArrowUp", "ArrowDown", "ArrowLeft")
-    expect(visitor.part("cell")).to_contain_text("Row 11, column 9: objectness 0.")
+    expect(visitor.part("cell")).to_contain_text("Row 12, column 10: objectness 0.")
     expect_a_new_picture()
     page.get_by_label("Score threshold, as a number").focus()
     visitor.press("Tab")

@@ -33,7 +33,7 @@ def test_the_endpoint_answers_as_the_command_line_does(server, cli, cat, tmp_pat
             {"threshold": 0.05, "labels": "dog, cat", "model": "gridbox-fast"},
             ["--threshold=0.05", "--labels=dog,cat"],
         ),
-        ({"labels": ["eye"]}, ["--model=gridbox-open", "--labels=eye"]),
+        ({"labels": ["cat", "red mug"]}, ["--model=gridbox-open", "--labels=cat,red mug"]),
     ):
         [line] = cli("detect", cat, *flags).lines
         assert line["detections"]
