@@ -71,7 +71,7 @@ def serve(model: str, port: int | None, project: str | os.PathLike[str] | None, 
             ),
             head=f'{UNTIL_STYLED}<link rel="stylesheet" href="{MOUNT}{static_address()}/styles/page.css">',
             favicon_path=STATIC / "icon.svg",
-            footer_links=[],
+            footer_links=["api"],  # our header has the link, and Gradio the view behind it
             share=False,
             ssr_mode=False,
             run_history=False,

@@ -84,6 +84,6 @@ class Workers:
             away = time.monotonic() - workspace.visited
             if away < PRESENT_SECONDS and not self._closing.is_set():
                 is_busy |= workspace.drafts.step(only_urgent=bool(self._queue))
-            if away > ABSENT_SECONDS or workspace.is_training:
-                workspace.drafts.rest()  # which also stops its student
+            if away > ABSENT_SECONDS or (self._queue and workspace.drafts.student):
+                workspace.drafts.rest()  # which stops the student
         return is_busy

@@ -7,7 +7,8 @@ const MAX_CAPTIONS = 60;
 const MAX_LETTERS = 24;
 const MAX_COVERED = 0.12; // of any box's area
 
-export function drawBox(pen, [x0, y0, x1, y1], color, { width = 2, dashed = false, wash = 0 } = {}) {
+export function drawBox(pen, box, color, { width = 2, dashed = false, wash = 0 } = {}) {
+  const [x0, y0, x1, y1] = box.map(Math.round); // a line between two pixels would blur
   const shape = [x0, y0, x1 - x0, y1 - y0];
   pen.save();
   // A dark edge keeps the line visible on a photo of its own colour.

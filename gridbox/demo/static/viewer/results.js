@@ -34,7 +34,7 @@ function summary({ shown, overThreshold, kept }) {
   const lower = kept.length
     ? `lower the threshold (the best guess scores ${kept[0].score.toFixed(2)}), `
     : "";
-  return `Nothing found. You could ${lower}name what to find, or teach it these objects.`;
+  return `Nothing found. You could ${lower}try other names or tiles, or teach it these objects.`;
 }
 
 function fillChips(container, viewer) {
