@@ -21,9 +21,9 @@ EXAMPLE_NAMES = {
     "astronaut.jpg": "",
     "cameraman.jpg": "",
     "cat.jpg": "",
-    "sweets.jpg": "red candy, blue candy, green candy",
+    "houses.jpg": "window, house, chimney",
     "coins.jpg": "coin",
-    "board.jpg": "capacitor, microchip",
+    "fruit.jpg": "orange, lemon, lime, kiwi",
     "coffee.jpg": "cup, saucer, spoon",
 }
 
