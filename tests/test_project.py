@@ -106,6 +106,15 @@ def test_a_photo_that_is_away_keeps_its_boxes(folder, tmp_path):
     assert summary(Project(folder)) == before
 
 
+def test_labels_that_another_tool_adds_reach_only_untouched_photos(folder):
+    shutil.copy(folder / "empty.png", folder / "new.png")
+    Project(folder).apply(Edit())
+    rows = [f"{name},32,24,spoon,1,1,9,9" for name in ("new.png", "empty.png")]
+    (folder / "labels.csv").write_text("\n".join(["filename,width,height,class,xmin,ymin,xmax,ymax", *rows]))
+    photos = summary(Project(folder))
+    assert (photos["new.png"], photos["empty.png"]) == ((True, [("spoon", False)]), (True, ()))
+
+
 def test_a_photo_that_was_turned_since_is_checked_no_longer(folder):
     from PIL import Image
 

@@ -11,7 +11,7 @@ from gridbox.model.detector import Detector
 from gridbox.model.predictor import Predictor
 from gridbox.model.store.locate import HUB_ID
 
-from .threads import detached
+from .threads import detached, hub_call
 from .untrusted import load_from_hub
 
 Model = Predictor | Detector
@@ -47,7 +47,8 @@ class Models:
         with self._lock:
             future = self._models.pop(key, None)
             if future is None or (future.done() and future.exception()):
-                future = detached(partial(_compiled, load, name))
+                start = hub_call if load is load_from_hub else detached
+                future = start(partial(_compiled, load, name))
             self._models[key] = future
             for old in [other for other in self._models if other not in self.names][:-KEPT_MODELS]:
                 del self._models[old]

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import Any, TypeVar
 
 from .limits import MAX_HUB_CALLS
@@ -24,12 +23,19 @@ async def run_on(pool: ThreadPoolExecutor, work: Callable[..., Result], *argumen
 
 
 def detached(work: Callable[[], Result]) -> Future[Result]:
-    """Start work that may hang on the Hub. A pool's thread would then keep the server from stopping."""
-    if not _hub_calls.acquire(blocking=False):
-        raise ConnectionError("Too many requests are waiting for the Hub. Try again in a minute.")
+    """Start work that may hang on a download. A pool's thread would then keep the server from stopping."""
     future = Future[Result]()
     future.set_running_or_notify_cancel()  # several requests may wait for it, and none may cancel it
-    threading.Thread(target=partial(_fulfil, future, work), daemon=True).start()
+    threading.Thread(target=_fulfil, args=(future, work), daemon=True).start()
+    return future
+
+
+def hub_call(work: Callable[[], Result]) -> Future[Result]:
+    """Start detached work of which visitors could ask for any amount."""
+    if not _hub_calls.acquire(blocking=False):
+        raise ConnectionError("Too many requests are waiting for the Hub. Try again in a minute.")
+    future = detached(work)
+    future.add_done_callback(lambda _: _hub_calls.release())
     return future
 
 
@@ -38,5 +44,3 @@ def _fulfil(future: Future[Result], work: Callable[[], Result]) -> None:
         future.set_result(work())
     except Exception as error:
         future.set_exception(error)
-    finally:
-        _hub_calls.release()

@@ -16,7 +16,7 @@ from ..project.exporting import model_members, zipped
 from ..project.trained import REPORT
 from ..teaching.training import Training
 from ..teaching.workspace import Workspace
-from ..threads import detached
+from ..threads import hub_call
 from .account import signed_in_token
 from .receiving import parsed, while_connected
 from .site import CurrentSite, CurrentWorkspace, Site
@@ -98,7 +98,7 @@ async def push(
 
     options = hub.UploadOptions(private=not asked.public, token=token)
     try:
-        pushing = detached(lambda: hub.upload(asked.repository.strip(), "model", files, options))
+        pushing = hub_call(lambda: hub.upload(asked.repository.strip(), "model", files, options))
         return {"address": await while_connected(request, pushing)}
     finally:
         abandoned.set()

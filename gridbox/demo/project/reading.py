@@ -30,7 +30,7 @@ def photo_files(folder: Path) -> dict[str, Path]:
 def read_folder(folder: Path, files: Mapping[str, Path]) -> Contents:
     """`folder` is an absolute path, and `files` are its `photo_files`. Nothing is written."""
     own = _with_true_sizes(read_contents(folder / LABEL_FILE), files)
-    known = {photo.file for photo in own.photos.values() if photo.boxes is not None or photo.removed}
+    known = {photo.file for photo in own.photos.values() if not _may_gain_labels(photo)}
     waiting = {path: name for name, path in files.items() if name not in known}
     if not waiting:
         return own
@@ -44,6 +44,12 @@ def read_folder(folder: Path, files: Mapping[str, Path]) -> Contents:
         return replace(own, photos=photos)
     labels = with_labels(own.labels, {label: dataset.label_ids.get(label) for label in dataset.labels})
     return replace(own, photos=photos, labels=labels, notes=[line.strip() for line in dataset.summary()])
+
+
+def _may_gain_labels(photo: Entry) -> bool:
+    """Another tool may since have labelled a photo of the user's own that nobody has touched here."""
+    is_upload = photo.file != photo.name
+    return photo.boxes is None and not (photo.removed or is_upload)
 
 
 def _with_true_sizes(contents: Contents, files: Mapping[str, Path]) -> Contents:
