@@ -12,21 +12,27 @@ from urllib.parse import unquote
 class FakeHub(ThreadingHTTPServer):
     token = "hf_good"
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, handler=None):
+        super().__init__(("127.0.0.1", 0), handler or Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.settings = {}  # by repository, as it was created
         self.commits = {}  # by repository: commit hash -> files
         self.branches = {}  # by repository and name: commit hash
         self.refusal = None  # a status, a reason and an error code to give for every request
         self.requests = []
+        self.answering = threading.Event()  # cleared, the Hub hangs
+        self.answering.set()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def files(self, repo, revision="main"):
         commits = self.commits[repo]
         return commits[self.branches.get((repo, revision), revision)]
 
+    def upload_mode(self, file):
+        return "regular"
+
     def __exit__(self, *_):
+        self.answering.set()
         self.shutdown()
         self.server_close()
 
@@ -44,19 +50,23 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(content)
 
+    def body(self):
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
     @property
     def signed_in(self):
         return self.headers.get("Authorization") == f"Bearer {self.server.token}"
 
     def refused(self):
         self.server.requests.append(self.path)
+        self.server.answering.wait()
         if self.server.refusal:
             status, reason, code = self.server.refusal
             self.reply(status, {"error": reason}, {"X-Error-Message": reason, "X-Error-Code": code})
         return bool(self.server.refusal)
 
     def do_POST(self):
-        hub, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        hub, body = self.server, self.body()
         if self.refused():
             return None
         if not self.signed_in:
@@ -74,12 +84,17 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200)
         if action == "preupload":
             files = json.loads(body)["files"]
-            modes = [{"path": file["path"], "uploadMode": "regular", "shouldIgnore": False} for file in files]
+            modes = [
+                {"path": file["path"], "uploadMode": hub.upload_mode(file), "shouldIgnore": False}
+                for file in files
+            ]
             return self.reply(200, {"files": modes})
-        added = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
+        lines = [(line["key"], line["value"]) for line in map(json.loads, body.splitlines())]
         commit = hashlib.sha1(body).hexdigest()
         hub.commits.setdefault(repo, {})[commit] = {
-            file["path"]: base64.b64decode(file["content"]) for file in added
+            file["path"]: base64.b64decode(file["content"]) if kind == "file" else hub.large_file(file)
+            for kind, file in lines
+            if kind in ("file", "lfsFile")
         }
         hub.branches[repo, branch] = commit
         return self.reply(200, {"commitOid": commit, "commitUrl": f"{hub.url}/{repo}/commit/{commit}"})
