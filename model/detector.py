@@ -16,7 +16,7 @@ from .config import Config, read_config
 from .files import locked
 from .inference.backends import Backend, CompileError, compile_graph
 from .inference.detections import Detections
-from .inference.graph import Graph, graph_above_trunk
+from .inference.graph import Graph, graph_for_weights
 from .inference.pipeline import Pipeline, Settings, detect_photo
 from .labels import Names, narrowed
 from .media.images import ImageSource
@@ -105,7 +105,7 @@ class Detector(Network, Pipeline, PyTorchModelHubMixin):
         detector.calibration = storage.read_calibration(folder)
         detector.to(target)
         if above_trunk:
-            graph = graph_above_trunk(above_trunk, config, partial(detection_graph, detector))
+            graph = graph_for_weights(above_trunk, config, partial(detection_graph, detector))
             backend = partial(compile_graph, graph, detector.threads, cached=True)
             detector._compiled.use_while_unchanged(detector, backend)
         return detector

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 from .choices import OPEN_MODEL
 from .config import Config, Preprocessing, read_config
 from .environment import device_name, thread_count
-from .inference.backends import Backend, compile_graph
-from .inference.graph import DeferredGraph, Graph, graph_above_trunk
+from .inference.backends import Backend, CompileError, compile_graph
+from .inference.graph import Graph, graph_for_weights
 from .inference.pipeline import Pipeline
 from .labels import Names, narrowed
 from .open_vocabulary import OpenVocabulary
@@ -98,9 +98,11 @@ class Predictor(Pipeline):
             return cls(config, partial(compile_graph, graph, thread_count(), cached=True))
         folder = locate(name, subfolder, options)
         config = read_config(storage.current(folder, storage.CONFIG))
-        if _runs_on_cpu() and (stored := _read_graph(folder, config) or _deferred_graph(folder, config)):
+        if _runs_on_cpu() and (stored := _read_graph(folder, config)):
             return cls(config, partial(compile_graph, stored, thread_count(), cached=True))
         _require_torch(name)
+        if _runs_on_cpu():
+            return cls(config, partial(_traced_backend, folder, config))
         return cls._running(_detector(folder))
 
 
@@ -122,12 +124,15 @@ def _detector(name: Name, **options: Any) -> "Detector":
     return Detector.from_pretrained(name, **options)
 
 
-def _deferred_graph(folder: Path, config: Config) -> DeferredGraph | None:
-    """A model whose trunk is on the Hub has no graph, but needs PyTorch only until it has been compiled."""
-    if not (weights := storage.weights_above_trunk(folder)):
-        return None
-    _require_torch(folder.name)
-    return graph_above_trunk(weights, config, lambda: _detector(folder, device="cpu").graph())
+def _traced_backend(folder: Path, config: Config, streams: int) -> Backend:
+    """A model that carries no graph loads PyTorch only until it is in the compiled cache."""
+    detector = cache(partial(_detector, folder, device="cpu"))
+    weights = storage.weights_above_trunk(folder) or storage.current(folder, storage.WEIGHTS)
+    try:
+        graph = graph_for_weights(weights, config, lambda: detector().graph())
+        return compile_graph(graph, thread_count(), streams, cached=True)
+    except (CompileError, FileNotFoundError):  # the Detector runs it after all, or says what is missing
+        return detector().head_backend(streams)
 
 
 def _read_graph(folder: Path, config: Config) -> Graph | None:

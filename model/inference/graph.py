@@ -15,7 +15,7 @@ import numpy as np
 
 from ..cache import fingerprint
 from ..config import Config
-from ..store.folder import Arrays, read_tensors
+from ..store.folder import Arrays
 
 if TYPE_CHECKING:
     import onnx
@@ -75,7 +75,7 @@ class DeferredGraph:
         return self.make().model()
 
 
-def graph_above_trunk(weights: Path, config: Config, make: Callable[[], Graph]) -> DeferredGraph:
-    """Return the graph of a model whose trunk has its publisher's weights, and all else these."""
-    key = fingerprint(read_tensors(weights)[0], config.signature)
-    return DeferredGraph(make, key, weights.parent.name)
+def graph_for_weights(weights: Path, config: Config, make: Callable[[], Graph]) -> DeferredGraph:
+    """Return the graph of a model that carries none, known by its config and its file of weights."""
+    content = np.frombuffer(weights.read_bytes(), np.uint8)
+    return DeferredGraph(make, fingerprint({"weights": content}, config.signature), weights.parent.name)
