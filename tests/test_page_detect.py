@@ -93,10 +93,10 @@ def test_nms_set_during_a_detection_gives_what_python_gives(visitor, overlap, me
     ]
 
 
-def test_the_api_link_shows_the_endpoint(visitor):
-    visitor.page.get_by_role("link", name="API").click()
-    visitor.page.get_by_text("/detect", exact=True).first.click()  # which fails if our page lies over it
-    expect(visitor.page.get_by_text("across_labels").first).to_be_visible()
+def test_the_api_button_shows_the_endpoint(visitor):
+    visitor.button("API").click()
+    visitor.page.get_by_text("across_labels").first.click()  # which fails if our page lies over it
+    expect(visitor.page.get_by_text("/detect").first).to_be_visible()
 
 
 def test_a_number_field_always_ends_with_a_valid_value(visitor):

@@ -9,6 +9,8 @@ import { TeachTab } from "./teach/teach.js";
 
 export function start(root) {
   drawIcons(root);
+  // Only its own button opens Gradio's view of the API. test_page_detect.py fails if that button changes.
+  root.querySelector(".api").onclick = () => document.querySelector("footer .show-api").click();
   return attempt(async () => {
     const settings = await untilAnswered("settings");
     const tabs = new Tabs(root);
