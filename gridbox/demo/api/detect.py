@@ -23,7 +23,7 @@ EXAMPLE_NAMES = {
     "cat.jpg": "",
     "houses.jpg": "window, house, chimney",
     "coins.jpg": "coin",
-    "fruit.jpg": "orange, lemon, lime, kiwi",
+    "fruit.jpg": "citrus fruit",
     "coffee.jpg": "cup, saucer, spoon",
 }
 
