@@ -102,7 +102,9 @@ export class DetectTab {
   rerun() {
     const { name, megabytes } = this.settings.openModel;
     const isFirstOpen = this.choice.name === name && !this.hasRunOpen;
-    const download = isFirstOpen ? ` Its first use on this server downloads ${megabytes} MB, and takes a while.` : "";
+    const download = isFirstOpen
+      ? ` Its first use on this server downloads ${megabytes} MB, and takes a while.`
+      : "";
     this.viewer.clearBoxes();
     this.setState("busy", `Running ${this.choice.name}…${download}`);
     if (this.source) this.run(false);
