@@ -41,7 +41,7 @@ DROPOUT, TUNED_DROPOUT = 0.05, 0.1
 OVERFITTING_EPOCHS = (31, 36)  # from here a tuned trunk overfits, so it gets dropout and smaller steps
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 MAX_VIEWS = 48
-DRAFTS_BUDGET = 5  # times the default
+DRAFTS_BUDGET = 3  # times the default: the mistakes in drafts take more steps to average out
 FULL_RATE_STEPS = 600  # longer runs take smaller steps
 
 
@@ -75,12 +75,12 @@ def make_plan(
 ) -> Plan:
     """Plan a run of `seconds` on a machine of relative `speed`, or the default run on any machine."""
     spec, count, small_box = trunk_spec(base.config.trunk), len(photos), _small_box(photos)
-    budget = _default_budget(count, spec) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
+    budget = (
+        _default_budget(photos, spec) if seconds is None else max(1, (seconds - OVERHEAD_SECONDS) * speed)
+    )
     is_warm = inherits_neck(base, recipe) and not recipe.head_only
 
     size = recipe.size or _input_size(base, small_box, budget / count)
-    if seconds is None:  # the mistakes in drafts average out over more steps, not over more pixels
-        budget *= statistics.mean(DRAFTS_BUDGET if photo.model_labelled else 1 for photo in photos)
     tuned_views = budget / _costs(spec, size, Cut(tune_trunk=True), recipe, fine_grid=False).train
     # Tuning beats the frozen trunk's extra steps after a few passes, or many if the neck is new.
     cut = _cut(base, recipe, tuning_pays=tuned_views > (2 if is_warm else 12) * max(count, 150))
@@ -107,9 +107,12 @@ def closing_seconds(network: Network, held_count: int, speed: float) -> float:
     return 2 + (1.3 * held_count + 16) * trunk_spec(network.config.trunk).trunk_cost * scale / min(speed, 2)
 
 
-def _default_budget(count: int, spec: TrunkSpec) -> float:
-    """A minute in all for 300 photos; more for more of them, or for a dearer trunk."""
-    return 46 * (max(count, 40) / 270) ** 0.6 * (spec.trunk_cost / TRUNKS["mobilenetv3"].trunk_cost) ** 0.5
+def _default_budget(photos: Sequence[Photo], spec: TrunkSpec) -> float:
+    """A minute in all for 300 photos; more for more of them, for a dearer trunk, and for drafts."""
+    by_count = (max(len(photos), 40) / 270) ** 0.6
+    by_trunk = (spec.trunk_cost / TRUNKS["mobilenetv3"].trunk_cost) ** 0.5
+    by_drafts = statistics.mean(DRAFTS_BUDGET if photo.model_labelled else 1 for photo in photos)
+    return 46 * by_count * by_trunk * by_drafts
 
 
 def _small_box(photos: Sequence[Photo]) -> float:
