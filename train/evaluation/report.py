@@ -81,10 +81,7 @@ def advice(train: Sequence[Photo], held: Sequence[Photo], scores: Scores | None)
             f"The scores and the threshold rest on {len(held)} validation images, so they are rough."
         )
     if scores and scores.ap50 < 0.5:
-        lines.append(
-            "AP50 is under 50. Check the labels with “gridbox inspect”; then try more seconds, "
-            "or gridbox-accurate as the base."
-        )
+        lines.append("AP50 is under 50. Check the labels; then add photos, or train for longer.")
     return lines
 
 
