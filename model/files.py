@@ -1,5 +1,6 @@
 """The rule for writing files: replace only what Gridbox wrote, with something whole, one run at a time."""
 
+import hashlib
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,11 @@ class ForeignFileError(FileExistsError):
         super().__init__(
             f"{path} would be overwritten, and Gridbox did not write it: move it, or choose another place"
         )
+
+
+def file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_foreign(path: Path, mark: bytes) -> bool:

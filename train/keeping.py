@@ -26,7 +26,8 @@ def kept_part(base: Detector, keep: Names | None, new_labels: Sequence[str]) -> 
         narrowed(base.config, names)  # refuses a name that the base lacks
     if relearnt := [name for name in names if name in new_labels]:
         log.info("The data has boxes for these labels, so they are learnt anew: %s", _listed(relearnt))
-    if dropped := [label for label in base.labels if label not in {*names, *new_labels}]:
+    still_found = {*names, *new_labels}
+    if dropped := [label for label in base.labels if label not in still_found]:
         log.info("These labels of the base are dropped (--keep keeps them): %s", _listed(dropped))
     if not (kept := [name for name in names if name not in new_labels]):
         return None

@@ -1,11 +1,12 @@
 """The list of what `gridbox detect` wrote in a folder. Nothing else there is ever replaced."""
 
-import hashlib
 import json
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from gridbox.model.files import file_digest
 
 LEDGER = ".gridbox-files"
 
@@ -29,16 +30,11 @@ class Ledger:
 
     def is_unchanged(self, name: Path) -> bool:
         """Tell whether the file is still as it was written."""
-        return name in self.files and self.files[name].digest == digest(self.folder / name)
+        return name in self.files and self.files[name].digest == file_digest(self.folder / name)
 
     def add(self, name: Path, draft: Path, format: str, labels: str) -> None:
-        written = Written(digest(draft), format, labels)
+        written = Written(file_digest(draft), format, labels)
         if self.files.get(name) != written:
             with self.lock, open(self.folder / LEDGER, "a", encoding="ascii") as file:
                 file.write("\n" + json.dumps([name.as_posix(), *written]))
             self.files[name] = written
-
-
-def digest(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,5 @@
 """Labelled photos, the same whatever format they came in."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -10,6 +9,8 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+
+from gridbox.model.files import file_digest
 
 SPLITS = ("train", "val", "test")
 UNLISTED = "unlisted"  # the dataset lists its splits' images, and this one is in no list
@@ -73,11 +74,6 @@ class Dataset:
             waiting = f"{len(self.unlabelled)} images without labels"
             read = f"{read}, and {waiting}" if self.photos else waiting
         return [read, *(f"  {note}: {count}" for note, count in self.notes.items())]
-
-
-def file_digest(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def box_sizes(boxes: np.ndarray) -> np.ndarray:

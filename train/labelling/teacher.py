@@ -11,11 +11,11 @@ import safetensors.numpy
 
 from gridbox.model.cache import fingerprint, read_entry, write_entry
 from gridbox.model.environment import bf16_allowed
+from gridbox.model.files import file_digest
 from gridbox.model.inference.cells import Cells
 from gridbox.model.media.images import ImageSource, load_image
 from gridbox.model.open_vocabulary import OpenVocabulary
 
-from ..data.photos import file_digest
 from ..features import cache
 
 ENTRY_BYTES = 1_500_000

@@ -5,14 +5,13 @@ stored once, and a browser that kept a photo's boxes knows the photo again.
 """
 
 import filecmp
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from gridbox.model.files import replacing
+from gridbox.model.files import file_digest, replacing
 from gridbox.model.media.images import SUFFIXES, load_reduced
 from gridbox.model.store import folder as storage
 from gridbox.train.data.archive import unpack
@@ -88,8 +87,7 @@ def _copy_in(project: Project, contents: Contents, files: Mapping[str, Path], re
 
 
 def _stored_name(source: Path, name: str) -> str:
-    with open(source, "rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:20]
+    digest = file_digest(source)[:20]
     suffix = next((known for known in SUFFIXES if known == PurePosixPath(name).suffix.lower()), ".jpg")
     return f"{UPLOADS}/{digest}{suffix}"
 
