@@ -27,6 +27,14 @@ class Cost(NamedTuple):
     megabytes: float  # the peak of private memory
 
 
+class Outcome(NamedTuple):
+    """What one training run took, and how good and how quick its model is."""
+
+    cost: Cost
+    scores: Scores
+    milliseconds: float
+
+
 def run(*command: object, **variables: str) -> Cost:
     """Run a command to its end, and return what it took."""
     with tempfile.TemporaryFile("w+") as log:
@@ -79,7 +87,7 @@ def write_coco(photos: Sequence[Photo], path: Path) -> Path:
     return path
 
 
-def train_and_score(train: Sequence[Photo], scored: Sequence[Photo], *options: object) -> tuple[Cost, Scores]:
+def train_and_score(train: Sequence[Photo], scored: Sequence[Photo], *options: object) -> Outcome:
     """Run `gridbox train` with an empty cache, and score the model on photos that it never saw."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -87,4 +95,10 @@ def train_and_score(train: Sequence[Photo], scored: Sequence[Photo], *options: o
         cost = run(
             *GRIDBOX, "train", data, "--out", folder / "model", *options, GRIDBOX_CACHE=f"{name}/cache"
         )
-        return cost, evaluate(Predictor.from_pretrained(folder / "model"), scored)
+        model = Predictor.from_pretrained(folder / "model")
+        return Outcome(cost, evaluate(model, scored), latency(model.detect, scored))
+
+
+def latency(detect: Callable[[Path], object], photos: Sequence[Photo]) -> float:
+    """Return the median milliseconds from file to boxes."""
+    return statistics.median(milliseconds(detect, [photo.path for photo in photos]))

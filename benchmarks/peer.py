@@ -1,6 +1,6 @@
 """Ultralytics as the peer, offline and with its analytics off. Run as a script, it trains one model.
 
-python benchmarks/peer.py DATA.yaml MODEL EPOCHS OUT
+python benchmarks/peer.py DATA.yaml MODEL EPOCHS SIZE OUT
 """
 
 import os
@@ -47,14 +47,14 @@ def _keep_openvino_in_float32() -> None:
     openvino.Core = Core  # type: ignore[misc]
 
 
-def train(data: str, model: str, epochs: int, out: str) -> None:
+def train(data: str, model: str, epochs: int, size: int, out: str) -> None:
     """Train with the default recipe, images in memory, and no validation between epochs."""
     network = yolo(model)
     network.train(
-        data=data, epochs=epochs, imgsz=SIZE, batch=16, cache=True, val=False, plots=False, device="cpu",
+        data=data, epochs=epochs, imgsz=size, batch=16, cache=True, val=False, plots=False, device="cpu",
         project=out, name="peer", exist_ok=True,
     )  # fmt: skip
 
 
 if __name__ == "__main__":
-    train(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4])
+    train(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]), sys.argv[5])
