@@ -27,7 +27,7 @@ def found(boxes, scores, labels=None):
 
 def test_nothing_found():
     scores = score([photo([[0, 0, 9, 9]]), photo([])], [found([], [])] * 2)
-    assert (scores.ap, scores.best_f1, scores.mistakes) == (0, 0, [1, 0])
+    assert (scores.ap, scores.best_f1) == (0, 0)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -98,12 +98,7 @@ def test_the_best_threshold_and_difficult_boxes():
         [photo(boxes[:4], ignored=[False, False, True, True])],
         [found([boxes[i] for i in (2, 0, 1, 4)], [0.9, 0.8, 0.6, 0.395])],
     )
-    assert (scores.ap, scores.best_f1, scores.best_threshold, scores.mistakes) == (
-        pytest.approx(1),
-        1,
-        0.5,
-        [0],
-    )
+    assert (scores.ap, scores.best_f1, scores.best_threshold) == (pytest.approx(1), 1, 0.5)
 
 
 def test_a_model_with_other_labels_is_a_mistake(detector, scenes):

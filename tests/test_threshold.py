@@ -29,12 +29,11 @@ def test_the_threshold_counts_right_where_scores_overlap(seed, objects):
     assert (scores >= Tally(objects, scores.tolist()).threshold()).sum() == pytest.approx(objects, rel=0.1)
 
 
-def test_any_label_counts_but_nothing_in_an_ignored_region():
+def test_nothing_counts_in_an_ignored_region():
     boxes = np.array([[0, 0, 10, 10], [50, 50, 100, 100], [60, 60, 70, 70.0]])
     photo = Photo(None, 100, 100, boxes, ("a",) * 3, np.array([False, True, False]))
-    grid = np.zeros((1, 1)), np.zeros((1, 1, 4))
     tally = Tally()
-    tally.add(photo, Detections(boxes, np.array([0.9, 0.8, 0.7]), ["b", "a", "a"], 100, 100, *grid, None))
+    tally.add(photo, boxes, np.array([0.9, 0.8, 0.7]))
     assert tally == Tally(1, [0.9])
 
 

@@ -8,14 +8,14 @@ from gridbox.model.detector import Detector
 from gridbox.model.inference.detections import Detections
 
 from .evaluation.checking import CHECKING_SHARE
-from .evaluation.metrics import SCORE_FLOOR, Scores, score
+from .evaluation.metrics import Scores, evaluate
 from .evaluation.report import report_files
 from .int8 import calibrate_int8
 from .keeping import joined
 from .plan import closing_seconds
 from .progress import reported
 from .running import Run, set_aside
-from .threshold import LOWEST, Tally, stand_ins
+from .threshold import counting_threshold, stand_ins
 
 
 def finishing_seconds(run: Run, budget: float | None, speed: float) -> float:
@@ -46,14 +46,12 @@ def finish(run: Run, started: float, budget: float | None) -> Detector:
 def _assess(run: Run, started: float, budget: float | None) -> dict[str, bytes]:
     """Give the detector its calibration, scores and threshold, and return its report."""
     trainer, (_, train, held) = run.trainer, run.data
-    scored, detector, tally = trainer.early_detector().cpu(), trainer.detector.cpu(), Tally()
+    scored, detector = trainer.early_detector().cpu(), trainer.detector.cpu()
     calibrate_int8(detector, train)
-    scores = _score(run, scored, tally)
-    others = stand_ins(train, held)
-    for photo, found in zip(others, detector.detect_each((p.path for p in others), LOWEST), strict=True):
-        tally.add(photo, found)
+    scores = _score(run, scored)
     metrics = {"AP": scores.ap, "AP50": scores.ap50} if scores else {}
-    threshold = tally.threshold() or detector.config.threshold
+    counted = counting_threshold(detector, scores.matches if scores else None, stand_ins(train, held))
+    threshold = counted or detector.config.threshold
     scored.config = detector.config = detector.config.replace(threshold=threshold, metrics=metrics)
     facts = {
         "seconds": round(time.monotonic() - started, 1),
@@ -65,19 +63,12 @@ def _assess(run: Run, started: float, budget: float | None) -> dict[str, bytes]:
     return report_files(scored, *run.data, scores, trainer.losses, facts, budget, run.report)
 
 
-def _score(run: Run, scored: Detector, tally: Tally) -> Scores | None:
-    """Score a detector that has not seen the validation photos, and add what it finds to the tally."""
+def _score(run: Run, scored: Detector) -> Scores | None:
+    """Score a detector that has not seen the validation photos."""
     held = run.data.held
     if all(photo.ignored.all() for photo in held):
         return None
-
-    def detections() -> Iterator[Detections]:
-        each = scored.detect_each((photo.path for photo in held), SCORE_FLOOR)
-        for photo, found in zip(held, reported(each, "Scoring", len(held), run.report), strict=True):
-            tally.add(photo, found)
-            yield found
-
-    scores = score(held, detections())
+    scores = evaluate(scored, held, report=run.report)
     when = "" if scored is run.trainer.detector else ", just before they joined the training"
     run.tell(f"AP {100 * scores.ap:.1f}, AP50 {100 * scores.ap50:.1f} on {len(held)} validation images{when}")
     return scores

@@ -12,7 +12,7 @@ from .data.damage import without_damaged
 from .data.earlier_drafts import SHEET
 from .data.in_memory import is_row
 from .data.mending import BACKGROUND
-from .data.merging import each_with_validation, merged
+from .data.merging import held_out_beside_val, merged
 from .data.names import plain
 from .data.photos import Dataset, Photo, count_objects
 from .data.reader import PathLike, Source, read_dataset
@@ -52,10 +52,10 @@ def read_data(
         raise ValueError("give at least one dataset")
     datasets = [_read(source, images, box_format, drafts_folder is not None) for source in sources]
     validation = None if val is None else _read(val, images, box_format, unlabelled=False)
-    dataset = merged(datasets if validation else each_with_validation(datasets, seed))
+    dataset = merged(datasets)
     if drafts_folder:
         dataset = with_corrections(dataset, drafts_folder)
-    train, held = training_photos(dataset, validation, seed)
+    train, held = training_photos(dataset, validation, seed, held_out_beside_val(datasets, seed))
     dataset.unlabelled = photos_to_draft(dataset, held)
     if validation:
         dataset.notes.update({f"in the validation data, {note}": n for note, n in validation.notes.items()})

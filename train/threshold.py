@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gridbox.model.inference.detections import Detections
+from gridbox.model.inference.pipeline import Pipeline
 
 from .data.photos import Photo
+from .evaluation.matching import Matches
 
 ENOUGH_PHOTOS = 20
 TOLERANCE = 0.25  # of the true count
@@ -21,6 +22,17 @@ def stand_ins(train: Sequence[Photo], held: Sequence[Photo]) -> list[Photo]:
     return sorted(with_objects, key=lambda photo: (photo.model_labelled, photo.digest))[:wanted]
 
 
+def counting_threshold(model: Pipeline, held: Matches | None, others: Sequence[Photo]) -> float | None:
+    """Count in the validation photos' `held` detections, and in what the model finds in the `others`."""
+    tally = Tally()
+    for photo, pairs in held.pairs(LOWEST) if held else ():
+        boxes = np.reshape([pair.box for pair in pairs], (-1, 4))
+        tally.add(photo, boxes, np.array([pair.score for pair in pairs]))
+    for photo, found in zip(others, model.detect_each((photo.path for photo in others), LOWEST), strict=True):
+        tally.add(photo, found.boxes, found.scores)
+    return tally.threshold()
+
+
 @dataclass
 class Tally:
     """The objects in some photos, and the scores of what a model found there, whatever the labels."""
@@ -28,11 +40,10 @@ class Tally:
     objects: int = 0
     scores: list[float] = field(default_factory=list)
 
-    def add(self, photo: Photo, found: Detections) -> None:
+    def add(self, photo: Photo, boxes: np.ndarray, scores: np.ndarray) -> None:
         ignored = photo.boxes[photo.ignored]
-        found = found[found.scores >= LOWEST]
         self.objects += int(_is_outside(photo.boxes[~photo.ignored], ignored).sum())
-        self.scores += found.scores[_is_outside(found.boxes, ignored)].tolist()
+        self.scores += scores[_is_outside(boxes, ignored)].tolist()
 
     def threshold(self) -> float | None:
         """Return the mean of the thresholds that give each count near the true one.

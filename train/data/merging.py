@@ -39,19 +39,16 @@ def merged(datasets: Sequence[Dataset]) -> Dataset:
     )
 
 
-def each_with_validation(datasets: Sequence[Dataset], seed: int) -> list[Dataset]:
-    """If one dataset has a `val` split, give the others one too. Else only its labels would be scored."""
+def held_out_beside_val(datasets: Sequence[Dataset], seed: int) -> set[str]:
+    """If one dataset has a `val` split, return the digests of images that validate the others.
 
-    def validates(dataset: Dataset) -> bool:
-        return any(not photo.model_labelled for photo in dataset.split("val"))
-
-    def with_validation(dataset: Dataset) -> Dataset:
-        held = set(hold_out([photo for photo in dataset.photos if photo.split in TRAINING], seed))
-        return replace(dataset, photos=[replace(p, split="val") if p in held else p for p in dataset.photos])
-
-    if not any(map(validates, datasets)):
-        return list(datasets)
-    return [dataset if validates(dataset) else with_validation(dataset) for dataset in datasets]
+    Without them, only its labels would be scored.
+    """
+    others = [dataset for dataset in datasets if all(photo.model_labelled for photo in dataset.split("val"))]
+    if len(others) == len(datasets):
+        return set()
+    training = ([photo for photo in dataset.photos if photo.split in TRAINING] for dataset in others)
+    return {photo.digest for photos in training for photo in hold_out(photos, seed)}
 
 
 def _joined(first: Photo, second: Photo, covered: set[str]) -> Photo:

@@ -1,7 +1,7 @@
 """Which photos train, and which are kept apart to score the result."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from .photos import SPLITS, Dataset, Photo, count_labels, split_name
 
@@ -12,16 +12,17 @@ MIN_PHOTOS_TO_HOLD_OUT = 10
 MIN_PHOTOS_BESIDE_DRAFTS = 50  # fewer are worth more as examples than as a very rough score
 
 
-def training_photos(dataset: Dataset, val: Dataset | None, seed: int) -> tuple[list[Photo], list[Photo]]:
+def training_photos(dataset: Dataset, val: Dataset | None, seed: int, held_out: Collection[str] = ()) -> tuple[list[Photo], list[Photo]]:
     """Return photos to train on and to validate on. A `test` split is never touched.
 
     No image is on both sides, whatever its file is called, and none that is model-labelled validates.
+    `held_out` are the digests of training images that validate beside the dataset's own `val` split.
     """
     train, own_val = dataset.split("train") + dataset.split(None), dataset.split("val")
     waiting = [photo for photo in dataset.unlabelled if photo.split in TRAINING]
     if not (train or waiting):  # all that the user gave is called val or test
         train, own_val = own_val or dataset.photos, []
-    held = _by_people(_of_split(val) if val else own_val)
+    held = _by_people(_of_split(val) if val else own_val + [photo for photo in train if photo.digest in held_out])
     if not (val or held):
         has_drafts = bool(waiting) or any(photo.model_labelled for photo in train)
         held = hold_out(train, seed, MIN_PHOTOS_BESIDE_DRAFTS if has_drafts else MIN_PHOTOS_TO_HOLD_OUT)

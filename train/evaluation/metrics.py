@@ -41,7 +41,6 @@ class Scores:
     best_threshold: float  # the score threshold with the best F1 at IoU 0.5
     best_f1: float
     curves: dict[str, list[float]] = field(repr=False)  # precision at IoU 0.5, at recall 0, 0.01 ... 1
-    mistakes: list[int] = field(repr=False)  # misses and false alarms per photo, at that threshold
     matches: Matches = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -152,7 +151,6 @@ def score(photos: Sequence[Photo], detections: Iterable[Detections]) -> Scores:
         best_threshold=threshold,
         best_f1=f1,
         curves=dict(zip(labels, precision[0].T.tolist(), strict=True)),
-        mistakes=_mistakes(matches, threshold),
         matches=matches,
     )
 
@@ -164,12 +162,3 @@ def _best_f1(matches: Matches) -> tuple[float, float]:
     ties = np.flatnonzero(f1 == f1.max())
     best = ties[len(ties) // 2]  # with few photos many thresholds tie, and the middle one is safest
     return float(THRESHOLDS[best]), float(f1[best])
-
-
-def _mistakes(matches: Matches, threshold: float) -> list[int]:
-    kept = matches.score >= threshold
-    hits, false_alarms = (
-        np.bincount(matches.photo[kept & which], minlength=len(matches.objects))
-        for which in (matches.is_hit, ~matches.is_hit)
-    )
-    return (matches.objects - hits + false_alarms).tolist()
