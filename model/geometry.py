@@ -1,12 +1,10 @@
 """IoU, for NumPy arrays and PyTorch tensors alike."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
-
-Array = TypeVar("Array", bound=Any)
+from typing import Any
 
 
-def iou(first: Iterable[Array], second: Iterable[Array]) -> Array:
+def iou[Array: Any](first: Iterable[Array], second: Iterable[Array]) -> Array:
     """Return the intersection over union of boxes that broadcast against each other.
 
     Each argument unpacks into x0, y0, x1, y1, as `boxes.T` and `boxes.unbind(dim)` do.
@@ -17,5 +15,5 @@ def iou(first: Iterable[Array], second: Iterable[Array]) -> Array:
     return shared / (_area(left, top, right, bottom) + _area(x0, y0, x1, y1) - shared + 1e-12)
 
 
-def _area(x0: Array, y0: Array, x1: Array, y1: Array) -> Array:
+def _area[Array: Any](x0: Array, y0: Array, x1: Array, y1: Array) -> Array:
     return (x1 - x0).clip(min=0) * (y1 - y0).clip(min=0)

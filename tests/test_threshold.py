@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridbox.model import Detections
 from gridbox.train import Photo, read_dataset
 from gridbox.train.threshold import ENOUGH_PHOTOS, Tally, stand_ins
 

@@ -1,11 +1,9 @@
 """The end of a run: int8, the scores, the threshold, the report, and the saved folder."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import asdict
 
 from gridbox.model.detector import Detector
-from gridbox.model.inference.detections import Detections
 
 from .evaluation.checking import CHECKING_SHARE
 from .evaluation.metrics import Scores, evaluate
@@ -13,7 +11,6 @@ from .evaluation.report import report_files
 from .int8 import calibrate_int8
 from .keeping import joined
 from .plan import closing_seconds
-from .progress import reported
 from .running import Run, set_aside
 from .threshold import counting_threshold, stand_ins
 

@@ -1,11 +1,9 @@
 """How training tells a terminal, or a page, where it stands."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from tqdm import tqdm
-
-Item = TypeVar("Item")
 
 
 class Progress(NamedTuple):
@@ -22,7 +20,7 @@ def silent(progress: Progress) -> None:
     """Report nothing."""
 
 
-def reported(items: Iterable[Item], stage: str, count: int, report: Reporter) -> Iterator[Item]:
+def reported[Item](items: Iterable[Item], stage: str, count: int, report: Reporter) -> Iterator[Item]:
     """Yield the items, and report each as done, out of `count`."""
     for done, item in enumerate(items, start=1):
         report(Progress(stage, done / count))

@@ -12,7 +12,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 26
       - run: .ci/run
   macos:
     runs-on: macos-latest
@@ -21,7 +24,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: python -m venv .venv
       - run: .venv/bin/python -m pip install -e ".[dev]"
       - run: .venv/bin/python -m playwright install chromium
@@ -30,12 +33,12 @@ jobs:
     runs-on: windows-latest
     timeout-minutes: 45
     env:
-      PY_PYTHON: "3.12"
+      PY_PYTHON: "3.14"
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: py -m venv .venv
       - run: .venv\Scripts\python -m pip install -e ".[dev]"
       - run: .venv\Scripts\python -m playwright install chromium

@@ -3,10 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def stream_count(items: Iterable[object], threads: int) -> int:
@@ -15,7 +11,7 @@ def stream_count(items: Iterable[object], threads: int) -> int:
     return 1 if is_few else threads
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Generator[Result, None, None]:
     """Like `Executor.map`, but reads only a few items ahead, so that memory stays flat."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,8 +12,6 @@ from ..store.folder import WEIGHTS, read_tensors
 from .boxes import convert_boxes, grid_anchors
 from .codecs import BoxCodec
 from .head import Pointwise
-
-Module = TypeVar("Module", bound=nn.Module)
 
 WIDTH, EMBEDDING_WIDTH, STRIDE = 768, 512, 32
 # How the names of our weights begin, and how those in Google's file do.
@@ -92,7 +90,7 @@ class TextHead(nn.Module):
         return (*maps, label) if self.label.out_channels > 1 else maps
 
 
-def pretrained(build: Callable[[], Module], folder: Path) -> Module:
+def pretrained[Module: nn.Module](build: Callable[[], Module], folder: Path) -> Module:
     """Return a part of OWL-ViT with Google's weights, which stay mapped from their file."""
     with torch.device("meta"):  # drawing weights only to replace them would take seconds
         module = build()

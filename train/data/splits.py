@@ -12,7 +12,9 @@ MIN_PHOTOS_TO_HOLD_OUT = 10
 MIN_PHOTOS_BESIDE_DRAFTS = 50  # fewer are worth more as examples than as a very rough score
 
 
-def training_photos(dataset: Dataset, val: Dataset | None, seed: int, held_out: Collection[str] = ()) -> tuple[list[Photo], list[Photo]]:
+def training_photos(
+    dataset: Dataset, val: Dataset | None, seed: int, held_out: Collection[str] = ()
+) -> tuple[list[Photo], list[Photo]]:
     """Return photos to train on and to validate on. A `test` split is never touched.
 
     No image is on both sides, whatever its file is called, and none that is model-labelled validates.
@@ -22,7 +24,9 @@ def training_photos(dataset: Dataset, val: Dataset | None, seed: int, held_out: 
     waiting = [photo for photo in dataset.unlabelled if photo.split in TRAINING]
     if not (train or waiting):  # all that the user gave is called val or test
         train, own_val = own_val or dataset.photos, []
-    held = _by_people(_of_split(val) if val else own_val + [photo for photo in train if photo.digest in held_out])
+    held = _by_people(
+        _of_split(val) if val else own_val + [photo for photo in train if photo.digest in held_out]
+    )
     if not (val or held):
         has_drafts = bool(waiting) or any(photo.model_labelled for photo in train)
         held = hold_out(train, seed, MIN_PHOTOS_BESIDE_DRAFTS if has_drafts else MIN_PHOTOS_TO_HOLD_OUT)

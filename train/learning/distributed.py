@@ -4,15 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from gridbox.model.network.devices import choose_device
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -27,10 +24,10 @@ class World:
     def is_main_process(self) -> bool:
         return self.rank == 0
 
-    def shard(self, items: Sequence[Item]) -> Sequence[Item]:
+    def shard[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         return items[self.rank :: self.size] or items
 
-    def broadcast(self, value: Item) -> Item:
+    def broadcast[Item](self, value: Item) -> Item:
         """Return the main process's value in every process."""
         values = [value]
         if self.size > 1:

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel
@@ -18,15 +17,12 @@ from gridbox.errors import USER_ERRORS
 from ..limits import MAX_INCOMING_MB, MAX_JSON_MB, MB
 from ..messages import visitor_message
 
-Result = TypeVar("Result")
-Body = TypeVar("Body", bound=BaseModel)
-
 MAX_NAME_LENGTH = 255
 
 _incoming: dict[Path, int] = {}  # bytes so far, by file; only the event loop touches it
 
 
-async def parsed(request: Request, shape: type[Body]) -> Body:
+async def parsed[Body: BaseModel](request: Request, shape: type[Body]) -> Body:
     content = b"".join([chunk async for chunk in _chunks(request, MAX_JSON_MB, "This request")])
     return await run_in_threadpool(shape.model_validate_json, content)
 
@@ -50,7 +46,7 @@ async def uploaded(request: Request, name: str, max_mb: int) -> AsyncIterator[Pa
             _incoming.pop(path, None)
 
 
-async def while_connected(request: Request, future: Future[Result]) -> Result:
+async def while_connected[Result](request: Request, future: Future[Result]) -> Result:
     """Wait for a result, unless the visitor cancels. The request's body must have been read."""
     waiting = asyncio.wrap_future(future)
     while not future.done():
