@@ -64,7 +64,8 @@ def test_other_readers_see_only_the_checked_photos(folder):
     ("change", "message"),
     [
         (lambda text: text.replace('"project_version": 1', '"project_version": 2'), "upgrade Gridbox"),
-        (lambda text: text[:-20], LABEL_FILE),
+        (lambda text: text[:-20], f"{LABEL_FILE} is damaged at line"),
+        (lambda text: text.replace("categories", "kinds"), "is damaged, and was left as it is"),
         (lambda text: '{"images": [], "annotations": []}', "did not write it"),
     ],
 )

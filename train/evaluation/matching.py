@@ -56,8 +56,7 @@ class Matches:
     recall: np.ndarray  # (IoU, label)
     size_ap: dict[str, float]  # of the sizes that have true boxes
     objects: np.ndarray  # (photos,) how many true boxes each has
-    photo: np.ndarray  # (D,) the photo of each detection that is scored
-    score: np.ndarray  # (D,)
+    score: np.ndarray  # (D,) of each detection that is scored
     is_hit: np.ndarray  # (D,) whether it found a true box, at IoU 0.5
     photos: Sequence[Photo]
     names: list[str]  # `labels`, and then the others
@@ -114,7 +113,6 @@ def match(photos: Sequence[Photo], detections: Iterable[Detections]) -> Matches:
             if values.max() >= 0
         },
         objects=np.array([(~each.ignored).sum() for each in photos]),
-        photo=scored.photo,
         score=scored.score,
         is_hit=scored.hit != NO_BOX,
         photos=photos,

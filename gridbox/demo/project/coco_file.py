@@ -11,7 +11,7 @@ from typing import Any
 
 from gridbox.model.files import ForeignFileError, is_foreign, replacing
 from gridbox.train.data.formats.coco import coco_dataset
-from gridbox.train.data.formats.records import label_name, read_text, reading
+from gridbox.train.data.formats.records import LabelError, label_name, read_text
 
 from .contents import Box, Contents, Entry, by_id
 
@@ -59,17 +59,32 @@ def read_contents(path: Path) -> Contents:
         return Contents()
     if is_foreign(path, MARK):
         raise ForeignFileError(path)
-    with reading(path):
+    try:
         coco = json.loads(read_text(path))
-        own = coco["gridbox"]
-        if own["project_version"] > PROJECT_VERSION:
-            raise ValueError(
-                f"this project has version {own['project_version']}, and this Gridbox reads up to "
-                f"{PROJECT_VERSION}: upgrade Gridbox"
-            )
-        labels = {label_name(category["name"]): int(category["id"]) for category in coco["categories"]}
-        photos = [*_checked_photos(coco, labels), *map(Entry.model_validate, own["other_photos"])]
-        return Contents(by_id(photos), labels, int(own["labels_edited"]), list(map(str, own["notes"])))
+        version = coco["gridbox"]["project_version"]
+        if version <= PROJECT_VERSION:
+            return _contents(coco)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        where = (
+            f" at line {error.lineno}, column {error.colno}"
+            if isinstance(error, json.JSONDecodeError)
+            else ""
+        )
+        raise LabelError(
+            f"{path} is damaged{where}, and was left as it is. "
+            "Restore it from a backup, or move it away to start the project again"
+        ) from error
+    raise LabelError(
+        f"{path}: this project has version {version}, and this Gridbox reads up to {PROJECT_VERSION}: "
+        "upgrade Gridbox"
+    )
+
+
+def _contents(coco: dict[str, Any]) -> Contents:
+    own = coco["gridbox"]
+    labels = {label_name(category["name"]): int(category["id"]) for category in coco["categories"]}
+    photos = [*_checked_photos(coco, labels), *map(Entry.model_validate, own["other_photos"])]
+    return Contents(by_id(photos), labels, int(own["labels_edited"]), list(map(str, own["notes"])))
 
 
 def _checked_photos(coco: dict[str, Any], labels: dict[str, int]) -> list[Entry]:
