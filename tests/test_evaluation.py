@@ -83,8 +83,8 @@ def test_agrees_with_pycocotools(seed):
         )
         if not is_ignored
     ]
-    found = scores.matches.found
-    assert sorted(zip(found.photo, found.score, found.hit >= 0, strict=True)) == sorted(expected)
+    ours = scores.matches.found
+    assert sorted(zip(ours.photo, ours.score, ours.hit >= 0, strict=True)) == sorted(expected)
 
 
 def test_every_object_in_a_crowded_photo_counts():
