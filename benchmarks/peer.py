@@ -24,12 +24,10 @@ def yolo(model: str) -> Any:
     # Ultralytics would lower the threads of its own process, and of every child: both sides get all cores.
     os.environ.setdefault("OMP_NUM_THREADS", str(os.cpu_count()))
     import ultralytics
-    import ultralytics.data.utils
     import ultralytics.utils.torch_utils
 
     ultralytics.utils.torch_utils.NUM_THREADS = int(os.environ["OMP_NUM_THREADS"])
     ultralytics.settings.update(sync=False)
-    ultralytics.data.utils.check_font = lambda *_: None  # it would download one
     if os.environ.get("GRIDBOX_BF16") == "0" and model.rstrip("/").endswith("openvino_model"):
         _keep_openvino_in_float32()
     return ultralytics.YOLO(model)

@@ -190,3 +190,4 @@ def test_each_dataset_is_validated_and_no_photo_is_on_both_sides(tmp_path):
     assert {label for photo in held for label in photo.labels} == {"a", "b"}
     assert "2.png" in {photo.path.name for photo in held} - {photo.path.name for photo in train}
     assert len(train) + len(held) == 22
+    assert any(photo.split != "val" for photo in held)  # such a photo joins the training at its end

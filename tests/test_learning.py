@@ -38,7 +38,7 @@ def start_from(base, photos, labels, fine_grid=False, size=352):
 def test_the_clock_or_the_schedule_ends_a_run(detector, scenes, resumed_at, deadline, steps):
     data = read_dataset(scenes)
     model = start_from(detector, data.photos, data.labels, size=64)
-    schedule = make_plan(detector, data.photos, Recipe(steps=12, batch=2), None, 1).schedule
+    schedule = make_plan(detector, data.photos, Recipe(steps=12, batch=2)).schedule
     trainer = Trainer(model, Cut(), schedule, Recipe(), World(torch.device("cpu")))
     trainer.fraction = resumed_at
     with cached_views(model, Cut(), data.photos[:4], 1, silent) as views:
@@ -49,7 +49,7 @@ def test_the_clock_or_the_schedule_ends_a_run(detector, scenes, resumed_at, dead
 def test_late_views_teach_the_final_weights_and_not_those_that_they_score(detector, scenes):
     data = read_dataset(scenes)
     start = start_from(detector, data.photos, data.labels, size=64)
-    schedule = make_plan(detector, data.photos, Recipe(steps=10, batch=2), None, 1).schedule
+    schedule = make_plan(detector, data.photos, Recipe(steps=10, batch=2)).schedule
     results = []
     with cached_views(start, Cut(), data.photos[:6], 1, silent) as views:
         for late in (views[2:4], views[4:]):
@@ -180,3 +180,13 @@ def test_orthogonalized_evens_out_singular_values():
     )
     values = torch.linalg.svdvals(orthogonalized(matrices))
     assert 0.6 < values.min() < values.max() < 1.25
+
+
+@pytest.mark.parametrize("rank", [1, 4, 24])
+def test_orthogonalized_is_newton_schulz_on_each_singular_value(rank):
+    random = torch.Generator().manual_seed(rank)
+    matrix = torch.randn(24, rank, generator=random) @ torch.randn(rank, 100, generator=random)
+    left, values, right = torch.linalg.svd(matrix.double() / matrix.norm(), full_matrices=False)
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    assert_close(orthogonalized(matrix[None])[0].double(), left * values @ right, atol=1e-3, rtol=0)

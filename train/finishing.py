@@ -1,26 +1,46 @@
 """The end of a run: int8, the scores, the threshold, the report, and the saved folder."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 
-from gridbox.model.detector import Detector
+import torch
 
+from gridbox.model.config import Config
+from gridbox.model.detector import Detector
+from gridbox.model.inference.levels import tile_sides
+from gridbox.model.inference.tiles import tile_windows
+
+from .costs import Flops, measure_speed
+from .data.photos import Photo
 from .evaluation.checking import CHECKING_SHARE
 from .evaluation.metrics import Scores, evaluate
 from .evaluation.report import report_files
-from .int8 import calibrate_int8
+from .int8 import CHECKED_VIEWS, MEASURED_VIEWS, calibrate_int8
 from .keeping import joined
-from .plan import closing_seconds
 from .running import Run, set_aside
 from .threshold import counting_threshold, stand_ins
 
+CLOSING_SECONDS = 3  # tracing, compiling and saving, which more cores do not shorten
 
-def finishing_seconds(run: Run, budget: float | None, speed: float) -> float:
+
+def finishing_seconds(run: Run, budget: float, speed: float) -> float:
     """Return the time to keep back from a run's `budget`. The check of its labels gets only a share."""
     detector, (_, train, held) = run.trainer.detector, run.data
-    counted_in = held + stand_ins(train, held)
-    least, most = (closing_seconds(detector, photos, speed) for photos in (counted_in, counted_in + train))
-    return min(most, least + CHECKING_SHARE * (budget or 0))
+    flops, config = Flops.of(detector), detector.config
+    # Whatever trains, these run on the CPU.
+    cpu_speed = speed if detector.device.type == "cpu" else measure_speed(torch.device("cpu"))
+    view_seconds = (flops.trunk + flops.neck) * config.preprocessing.size**2 / cpu_speed
+    views = MEASURED_VIEWS + CHECKED_VIEWS + _views_to_detect(config, held + stand_ins(train, held))
+    checking = min(_views_to_detect(config, train) * view_seconds, CHECKING_SHARE * budget)
+    return CLOSING_SECONDS + views * view_seconds + checking
+
+
+def _views_to_detect(config: Config, photos: Sequence[Photo]) -> int:
+    sizes = [(photo.width, photo.height) for photo in photos]
+    return len(sizes) + sum(
+        len(tile_windows(*size, side)) for size in sizes for side in tile_sides(config, *size)
+    )
 
 
 def finish(run: Run, started: float, budget: float | None) -> Detector:

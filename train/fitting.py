@@ -15,6 +15,7 @@ from gridbox.model.detector import Detector
 from gridbox.model.labels import Names
 from gridbox.model.vocabulary import open_config
 
+from .costs import measure_speed
 from .data.photos import Photo, count_labels
 from .evaluation.metrics import labelled_for
 from .evaluation.report import REPORT_FILES
@@ -24,13 +25,14 @@ from .learning.checkpoint import open_run_folder
 from .learning.distributed import World, join_world
 from .learning.loop import Trainer
 from .learning.start import load_base, new_config, starting_detector, suited_to_base
-from .plan import Plan, make_plan, relative_speed
+from .plan import Plan, make_plan
 from .progress import ProgressBars, Reporter, silent
 from .reading import Data, PathLike, Source, read_data, with_drafts
 from .recipe import Recipe, make_recipe
 from .running import Run, resume, train
 from .scale import with_scale
 
+OVERHEAD_SECONDS = 8  # of a timed run, for imports, compiling, scoring and the report
 log = logging.getLogger(__name__)
 
 
@@ -83,15 +85,18 @@ def fit(
         deadline = started + (seconds or math.inf) + time.monotonic() - drafting_started
         if recipe.single_class:
             photos = photos.as_one_class()
-        speed = relative_speed(world.device) * world.size
-        plan, trainer, kept = _prepare(base, keep, photos, recipe, seconds, speed, world)
+        speed = world.broadcast(
+            output.planned_speed(measure_speed(world.device)) if output and seconds else 0
+        )
+        budget = max(1, seconds - OVERHEAD_SECONDS) * speed * world.size if seconds else None
+        plan, trainer, kept = _prepare(base, keep, photos, recipe, budget, world)
         photos = photos._replace(held=list(labelled_for(trainer.detector.labels, photos.held)))
         counts = f"Training on {len(photos.train)} images, validating on {len(photos.held)}"
         tell(f"{counts}: {plan.describe(trainer.detector.grid_size)}")
         late = _held_out_by_us(photos) if val is None else []
         run = Run(photos, late, plan, trainer, kept, output, report, tell)
         resume(run)
-        train(run, deadline - finishing_seconds(run, seconds, speed))
+        train(run, deadline - finishing_seconds(run, seconds, speed) if seconds else deadline)
         return finish(run, started, seconds)
 
 
@@ -100,8 +105,7 @@ def _prepare(
     keep: Names | None,
     data: Data,
     recipe: Recipe,
-    seconds: float | None,
-    speed: float,
+    budget: float | None,
     world: World,
 ) -> tuple[Plan, Trainer, Detector | None]:
     """Choose the sizes of things, and build the detector that training starts from, in its trainer."""
@@ -116,7 +120,7 @@ def _prepare(
         recipe = suited_to_base(recipe, start)
         if kept and kept.config.tile and recipe.tile is None:  # both networks look at the same tiles
             recipe = replace(recipe, tile=kept.config.tile)
-        plan = world.broadcast(make_plan(start, data.train, recipe, seconds, speed))
+        plan = world.broadcast(make_plan(start, data.train, recipe, budget))
         if kept and not recipe.size:  # the kept network gets its pixels from the same input
             plan = replace(plan, size=max(plan.size, kept.config.preprocessing.size))
         config = new_config(start.config, labels, data.dataset.label_ids, plan.size, plan.fine_grid, recipe)

@@ -21,7 +21,7 @@ from .detections import Detections
 from .frames import FrameDetections, follow
 from .levels import TiledPhoto, tilings
 from .nms import Candidates, candidates, nms
-from .threads import Item, Result, map_ahead, stream_count
+from .threads import map_ahead, stream_count
 from .tracking import Tracker
 from .transform import Transform
 
@@ -182,7 +182,7 @@ class Pipeline:
 
         return follow(detected(), tracker, counter)
 
-    def map(
+    def map[Item, Result](
         self, work: Callable[[Detect, Item], Result], items: Iterable[Item], settings: Settings
     ) -> Generator[Result, None, None]:
         """Yield `work(detect, item)` for each item, in order. Each core takes an item of its own."""

@@ -167,11 +167,9 @@ def _with_weights(layer: nn.Conv2d, source: nn.Module) -> nn.Conv2d:
 
 @dataclass(frozen=True)
 class TrunkSpec:
-    """All that is particular to one trunk. Costs are seconds on two AVX2 cores, for one view at 320 px."""
+    """All that is particular to one trunk."""
 
     build: Callable[[Weights], Trunk]
-    trunk_cost: float  # to run it
-    neck_cost: float  # to train the neck that it gets
     size: int = 320  # the input that a new model starts from
     least_size: int = 320  # the smallest input that a plan chooses
     neck_width: int = 96
@@ -198,13 +196,11 @@ class TrunkSpec:
 
 
 TRUNKS = {
-    "mobilenetv3": TrunkSpec(_mobilenetv3, trunk_cost=0.008, neck_cost=0.005, gates=("se",)),
-    "ssdlite": TrunkSpec(_ssdlite, trunk_cost=0.009, neck_cost=0.007, gates=("fc1", "fc2")),
+    "mobilenetv3": TrunkSpec(_mobilenetv3, gates=("se",)),
+    "ssdlite": TrunkSpec(_ssdlite, gates=("fc1", "fc2")),
     # It has one level, and is dear enough that a wide neck adds little to its time.
     "dinov2": TrunkSpec(
         _dinov2,
-        trunk_cost=0.22,
-        neck_cost=0.022,
         size=336,
         least_size=224,
         neck_width=192,
@@ -214,8 +210,6 @@ TRUNKS = {
     ),
     OPEN_TRUNK: TrunkSpec(
         _owlvit,
-        trunk_cost=0.14,
-        neck_cost=0.007,
         size=PREPROCESSING.size,
         least_size=PREPROCESSING.size,
         neck_width=0,
@@ -231,7 +225,7 @@ def trunk_spec(name: str) -> TrunkSpec:
         return TRUNKS[name]
     if not timm.is_model(name):
         raise ValueError(f"unknown trunk {name!r}: use {', '.join(TRUNKS)} or a timm model's name")
-    return TrunkSpec(partial(TimmTrunk, name), trunk_cost=0.04, neck_cost=0.007)
+    return TrunkSpec(partial(TimmTrunk, name))
 
 
 def build_trunk(name: str, weights: Weights = False) -> Trunk:

@@ -95,7 +95,7 @@ def _teach(drafter: Drafter, photos: Sequence[Photo], report: Reporter) -> None:
     for done, part in enumerate(parts):
         under_way = Progress("Learning boxes", done / len(parts))
         report(under_way)
-        drafter.learn_all(photos[index] for index in part)
+        drafter.learn_all(photos[index] for index in part.tolist())
         while not drafter.wait(0.5):
             report(under_way)  # which is the reporter's chance to stop the run
         report(under_way._replace(fraction=(done + 1) / len(parts)))

@@ -68,7 +68,7 @@ class Round:
             batch=BATCH,
             seed=self.number,
         )
-        plan = make_plan(base, self.photos, recipe, seconds=None, speed=1)
+        plan = make_plan(base, self.photos, recipe)
         config = new_config(base.config, sorted(count_objects(self.photos)), {}, plan.size, False, recipe)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)

@@ -20,18 +20,20 @@ UNFINISHED = ".gridbox-unfinished"  # the run that saved the folder's weights wh
 class RunFolder:
     def __init__(self, folder: Path, overwrite: bool) -> None:
         self.folder, self.overwrite = folder, overwrite
-        self.run = ""
+        self.run, self.speed = "", 0.0
 
     def claim(self, run: str) -> dict[str, Any] | None:
         """Take the folder for the run with this fingerprint, and return its checkpoint if it has one."""
         self.run = run
         if self.holds_other_model():
             self.require_overwrite()
-        with suppress(FileNotFoundError, RuntimeError, EOFError, pickle.UnpicklingError):
-            saved = torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
-            if saved["run"] == run:
-                return saved["state"]
-        return None
+        saved = self._saved()
+        return saved["state"] if saved.get("run") == run else None
+
+    def planned_speed(self, measured: float) -> float:
+        """Return the `measured` speed, unless an unfinished run is here, whose plan must not change."""
+        self.speed = self._saved().get("speed") or measured
+        return self.speed
 
     def holds_other_model(self) -> bool:
         """Tell whether a model is there that is not this run's own unfinished one."""
@@ -48,7 +50,7 @@ class RunFolder:
 
     def checkpoint(self, state: dict[str, Any]) -> None:
         content = io.BytesIO()  # torch's own file writer hides the cause of a failure
-        torch.save({"run": self.run, "state": state}, content)
+        torch.save({"run": self.run, "speed": self.speed, "state": state}, content)
         with replacing(self.folder / CHECKPOINT) as draft:
             draft.write_bytes(content.getbuffer())
 
@@ -64,6 +66,11 @@ class RunFolder:
         storage.write_model(self.folder, files)
         for name in {CHECKPOINT, UNFINISHED, storage.GRAPH, storage.CALIBRATION} - files.keys():
             (self.folder / name).unlink(missing_ok=True)
+
+    def _saved(self) -> dict[str, Any]:
+        with suppress(FileNotFoundError, RuntimeError, EOFError, pickle.UnpicklingError):
+            return torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
+        return {}
 
     def _note(self, weights: bytes) -> str:
         return f"{self.run} {hashlib.sha256(weights).hexdigest()}"

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gridbox.model.network.devices import has_bf16
 from gridbox.model.network.neck import Neck
 from gridbox.model.network.network import Network
 
@@ -23,6 +22,7 @@ ADAM_RATE = 4e-3
 MUON_RATE = 18e-3  # the root mean square of a step is a fifth of this
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
+ITERATIONS = 5
 
 
 class Muon(torch.optim.Optimizer):
@@ -53,15 +53,26 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalized(matrices: Tensor) -> Tensor:
-    """Push the singular values of (B, rows, columns >= rows) matrices towards 1, by Newton-Schulz."""
+    """Push the singular values of (B, rows, columns >= rows) matrices towards 1, by Newton-Schulz.
+
+    Each iteration is x ← p·x, where p = a + b·G + c·G² and G = x·xᵀ. Only the small square matrices are
+    iterated, and their product is applied once: half the work for a trunk's wide layers.
+    """
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.bfloat16() if has_bf16(x.device) else x
     a, b, c = 3.4445, -4.775, 2.0315  # Jordan's: the steepest slope at 0 that keeps values near 1
-    for _ in range(5):  # x ← a·x + (b·G + c·G²)·x, where G = x·xᵀ
-        gram = x @ x.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        x = torch.baddbmm(x, polynomial, x, beta=a)
-    return x.float()
+
+    def polynomial(gram: Tensor) -> Tensor:
+        result = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        result.diagonal(dim1=1, dim2=2).add_(a)
+        return result
+
+    gram = x @ x.mT
+    product = factor = polynomial(gram)
+    for _ in range(ITERATIONS - 1):
+        gram = factor @ gram @ factor
+        factor = polynomial(gram)
+        product = factor @ product
+    return product @ x
 
 
 def build_optimizers(

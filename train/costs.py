@@ -1,0 +1,101 @@
+"""What training costs: FLOPs counted on the network, and FLOPs a second measured on the machine."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from gridbox.model.network.devices import has_bf16
+from gridbox.model.network.neck import Block, Neck
+from gridbox.model.network.network import Network
+from gridbox.model.network.trunks import trunk_spec
+
+from .features.cut import Cut
+
+TRAINING_PASSES = 3  # forward, then a gradient for each layer's input and one for its weights
+COUNTED_CELLS = 4  # along a side of the trunk's coarsest level, in the input that FLOPs are counted on
+TIMED_SHAPE, TIMED_STEPS = (8, 96, 28, 28), 5  # of a neck's block, in a usual batch
+
+
+class Costs(NamedTuple):
+    """FLOPs for one view."""
+
+    cache: float
+    train: float
+
+
+@dataclass(frozen=True)
+class Flops:
+    """Each part's FLOPs in a forward pass, for one pixel of the input."""
+
+    first_stage: float
+    upper_stages: float
+    neck: float
+    fine_neck: float
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, base: Network) -> Self:
+        """Count on the base's trunk, under the necks that a model made from it can get."""
+        trunk, config = base.trunk, base.config
+        spec, side = trunk_spec(config.trunk), COUNTED_CELLS * trunk.strides[-1]
+        images = torch.zeros(1, 3, side, side, device=base.device)
+        levels, width = trunk(images), config.neck_width or spec.neck_width
+        with torch.random.fork_rng(devices=[]):
+            coarse, fine = (
+                Neck(trunk.channels, trunk.strides, width, fine_grid, config.neck_context)
+                .eval()
+                .to(base.device)
+                for fine_grid in (False, True)
+            )
+        whole, first = _counted(lambda: trunk(images)), _counted(lambda: trunk(images, 1))
+        parts = first, whole - first, _counted(lambda: coarse(levels)), _counted(lambda: fine(levels))
+        return cls(*(flops / side**2 for flops in parts))
+
+    @property
+    def trunk(self) -> float:
+        return self.first_stage + self.upper_stages
+
+    def of_a_view(self, size: int, cut: Cut, fine_grid: bool) -> Costs:
+        neck = self.fine_neck if fine_grid else self.neck
+        if cut.tune_trunk:
+            cached, trained = self.first_stage, self.upper_stages + neck
+        elif cut.head_only:
+            cached, trained = self.trunk + neck, neck / TRAINING_PASSES  # a head is far smaller than a neck
+        else:
+            cached, trained = self.trunk, neck
+        return Costs(cache=cached * size**2, train=TRAINING_PASSES * trained * size**2)
+
+
+def measure_speed(device: torch.device) -> float:
+    """Return the FLOPs a second at which the device trains, in a tenth of a second.
+
+    It is rounded to a power of √2, so that the next run is likely to get the same plan, and use the cache.
+    """
+    with torch.random.fork_rng(devices=[]):
+        block = Block(TIMED_SHAPE[1]).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        features = torch.randn(TIMED_SHAPE).to(device, memory_format=torch.channels_last)
+
+    def step_seconds() -> float:
+        started = time.perf_counter()
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+            output = block(features.to(torch.bfloat16 if has_bf16(device) else torch.float32))
+        output.backward(output.detach())
+        output[0, 0, 0, 0].item()  # waits for a GPU
+        return time.perf_counter() - started
+
+    features.requires_grad_()
+    with torch.enable_grad():
+        seconds = min(step_seconds() for _ in range(TIMED_STEPS))
+    speed = TRAINING_PASSES * _counted(lambda: block.eval()(features)) / seconds
+    return 2 ** (round(2 * math.log2(speed)) / 2)
+
+
+def _counted(forward: Callable[[], object]) -> int:
+    with FlopCounterMode(display=False) as counter:
+        forward()
+    return counter.get_total_flops()
