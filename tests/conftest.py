@@ -15,6 +15,7 @@ os.environ.update(
     GRIDBOX_PROJECTS=f"{SCRATCH.name}/projects",
     GRADIO_TEMP_DIR=f"{SCRATCH.name}/uploads",
     GRADIO_ANALYTICS_ENABLED="False",
+    HF_HUB_ETAG_TIMEOUT="3600",  # one of over 24 days, from the environment, overflows in the Hub's client
     ORT_DISABLE_TELEMETRY="1",
     PYTHONPATH=str(ROOT),
 )

@@ -207,3 +207,9 @@ def test_a_mistake_gets_one_line(cli, cat, scenes, tmp_path, monkeypatch, comman
     assert ran.err.splitlines()[-1].startswith("gridbox: ")
     assert message in ran.err.splitlines()[-1]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_process_that_loaded_torch_fails_in_one_line(tmp_path):
+    command = [sys.executable, "-m", "gridbox", "train", tmp_path / "absent", "--out", tmp_path / "model"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (ran.returncode, len(ran.stderr.splitlines())) == (1, 1)

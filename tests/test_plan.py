@@ -98,7 +98,7 @@ def test_crops_are_for_boxes_that_a_whole_view_loses(detector, photos, tile):
 
 def test_time_is_kept_back_for_scoring_each_tile(detector):
     def kept_back(model):
-        data = Data(None, photos_of(20, 4000, 3000, 30), photos_of(20, 4000, 3000, 30))
+        data = Data(None, [], photos_of(20, 4000, 3000, 30))
         return finishing_seconds(
             SimpleNamespace(trainer=SimpleNamespace(detector=model), data=data), 60, SECOND
         )

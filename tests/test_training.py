@@ -80,8 +80,7 @@ def test_every_option_learns_and_decodes(scenes, new_scenes, detector, tmp_path,
 
 @pytest.mark.parametrize("tune_trunk", [False, True])
 def test_training_in_bf16_moves_every_weight(scenes, detector, tmp_path, monkeypatch, tune_trunk):
-    for module in ("loop", "optimizer"):
-        monkeypatch.setattr(f"gridbox.train.learning.{module}.has_bf16", lambda _: True)
+    monkeypatch.setattr("gridbox.train.learning.loop.has_bf16", lambda _: True)
     model = fit(scenes, tmp_path, size=64, views=1, steps=3, tune_trunk=tune_trunk)
     old, new = detector.state_dict(), model.cpu().state_dict()
     trained = [name for name in old if not name.startswith("trunk.") and ".mix." not in name]

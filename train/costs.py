@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -17,7 +17,6 @@ from gridbox.model.network.trunks import trunk_spec
 from .features.cut import Cut
 
 TRAINING_PASSES = 3  # forward, then a gradient for each layer's input and one for its weights
-COUNTED_CELLS = 4  # along a side of the trunk's coarsest level, in the input that FLOPs are counted on
 TIMED_SHAPE, TIMED_STEPS = (8, 96, 28, 28), 5  # of a neck's block, in a usual batch
 
 
@@ -42,18 +41,16 @@ class Flops:
     def of(cls, base: Network) -> Self:
         """Count on the base's trunk, under the necks that a model made from it can get."""
         trunk, config = base.trunk, base.config
-        spec, side = trunk_spec(config.trunk), COUNTED_CELLS * trunk.strides[-1]
-        images = torch.zeros(1, 3, side, side, device=base.device)
-        levels, width = trunk(images), config.neck_width or spec.neck_width
-        with torch.random.fork_rng(devices=[]):
-            coarse, fine = (
-                Neck(trunk.channels, trunk.strides, width, fine_grid, config.neck_context)
-                .eval()
-                .to(base.device)
-                for fine_grid in (False, True)
-            )
-        whole, first = _counted(lambda: trunk(images)), _counted(lambda: trunk(images, 1))
-        parts = first, whole - first, _counted(lambda: coarse(levels)), _counted(lambda: fine(levels))
+        side, width = config.preprocessing.size, config.neck_width or trunk_spec(config.trunk).neck_width
+        first, first_flops = _counted(trunk, torch.zeros(1, 3, side, side, device=base.device), 1)
+        levels, upper_flops = _counted(trunk.resume, first)
+
+        def neck_flops(fine_grid: bool) -> int:
+            with torch.random.fork_rng(devices=[]):
+                neck = Neck(trunk.channels, trunk.strides, width, fine_grid, config.neck_context)
+            return _counted(neck.eval().to(base.device), levels)[1]
+
+        parts = first_flops, upper_flops, neck_flops(fine_grid=False), neck_flops(fine_grid=True)
         return cls(*(flops / side**2 for flops in parts))
 
     @property
@@ -91,11 +88,11 @@ def measure_speed(device: torch.device) -> float:
     features.requires_grad_()
     with torch.enable_grad():
         seconds = min(step_seconds() for _ in range(TIMED_STEPS))
-    speed = TRAINING_PASSES * _counted(lambda: block.eval()(features)) / seconds
+    speed = TRAINING_PASSES * _counted(block.eval(), features)[1] / seconds
     return 2 ** (round(2 * math.log2(speed)) / 2)
 
 
-def _counted(forward: Callable[[], object]) -> int:
+def _counted(forward: Callable[..., Any], *inputs: object) -> tuple[Any, int]:
+    """Return a forward pass's result, and its FLOPs."""
     with FlopCounterMode(display=False) as counter:
-        forward()
-    return counter.get_total_flops()
+        return forward(*inputs), counter.get_total_flops()

@@ -2,9 +2,15 @@
 
 import atexit
 import gc
+import sys
 
 
 def collect_garbage_less() -> None:
     """Importing torch makes many lasting objects; walking them, then and at exit, slows every command."""
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # it would list what is left as leaks, in thirty lines
+        gc.freeze()

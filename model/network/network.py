@@ -17,6 +17,11 @@ from .owlvit import TextHead
 from .trunks import Trunk, build_trunk
 from .voting import vote
 
+OPEN_MODEL_IS_FIXED = (
+    f"the trunk and head of {OPEN_MODEL} work only together, and cannot be trained. "
+    "To train a model from names, give `train` --labels in place of --base"
+)
+
 
 class Network(nn.Module):
     """Trunk, neck and head. Without a `trunk`, an untrained one is built from the config."""
@@ -24,10 +29,7 @@ class Network(nn.Module):
     def __init__(self, config: Config, trunk: Trunk | None = None) -> None:
         super().__init__()
         if config.text_head != (config.trunk == OPEN_TRUNK):
-            raise ValueError(
-                f"the trunk and head of {OPEN_MODEL} work only together, and cannot be trained. "
-                "To train a model from names, give `train` --labels in place of --base"
-            )
+            raise ValueError(OPEN_MODEL_IS_FIXED)
         self.config = config
         self.trunk = trunk or build_trunk(config.trunk)
         channels, strides = self.trunk.channels, self.trunk.strides

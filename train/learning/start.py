@@ -13,7 +13,7 @@ from gridbox.model.config import BoxEncoding, Config, Preprocessing
 from gridbox.model.detector import Detector
 from gridbox.model.network.boxes import grid_anchors
 from gridbox.model.network.codecs import SSD_STD, BoxCodec
-from gridbox.model.network.network import Network
+from gridbox.model.network.network import OPEN_MODEL_IS_FIXED, Network
 from gridbox.model.network.trunks import build_trunk, trunk_spec
 
 from ..data.photos import Photo
@@ -30,9 +30,12 @@ def load_base(base: str | os.PathLike[str] | Detector | None, recipe: Recipe) ->
         raise ValueError("give a base model or a bare trunk to start from, not both")
     if recipe.trunk:
         return bare_base(recipe.trunk, recipe.trunk_weights)
-    if isinstance(base, Detector):
-        return copy.deepcopy(base).cpu()
-    return Detector.from_pretrained(base, device="cpu")
+    model = (
+        copy.deepcopy(base) if isinstance(base, Detector) else Detector.from_pretrained(base, device="cpu")
+    )
+    if model.config.text_head:
+        raise ValueError(OPEN_MODEL_IS_FIXED)
+    return model.cpu()
 
 
 def bare_base(trunk_name: str, weights: str | None = None) -> Detector:
