@@ -2,12 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from torch import Tensor, nn
 
 from gridbox.model.network.devices import has_bf16
 from gridbox.model.network.neck import Block, Neck
@@ -42,16 +43,20 @@ class Flops:
         """Count on the base's trunk, under the necks that a model made from it can get."""
         trunk, config = base.trunk, base.config
         side, width = config.preprocessing.size, config.neck_width or trunk_spec(config.trunk).neck_width
-        first, first_flops = _counted(trunk, torch.zeros(1, 3, side, side, device=base.device), 1)
-        levels, upper_flops = _counted(trunk.resume, first)
+        with _counting(trunk) as first_stage:
+            levels = trunk(torch.zeros(1, 3, side, side, device=base.device), 1)
+        with _counting(trunk) as upper_stages:
+            levels = trunk.resume(levels)
 
-        def neck_flops(fine_grid: bool) -> int:
+        def neck_flops(fine_grid: bool) -> list[int]:
             with torch.random.fork_rng(devices=[]):
                 neck = Neck(trunk.channels, trunk.strides, width, fine_grid, config.neck_context)
-            return _counted(neck.eval().to(base.device), levels)[1]
+            with _counting(neck) as flops:
+                neck.eval().to(base.device)(levels)
+            return flops
 
-        parts = first_flops, upper_flops, neck_flops(fine_grid=False), neck_flops(fine_grid=True)
-        return cls(*(flops / side**2 for flops in parts))
+        parts = first_stage, upper_stages, neck_flops(fine_grid=False), neck_flops(fine_grid=True)
+        return cls(*(sum(flops) / side**2 for flops in parts))
 
     @property
     def trunk(self) -> float:
@@ -86,13 +91,25 @@ def measure_speed(device: torch.device) -> float:
         return time.perf_counter() - started
 
     features.requires_grad_()
-    with torch.enable_grad():
+    with torch.enable_grad(), _counting(block) as flops:
         seconds = min(step_seconds() for _ in range(TIMED_STEPS))
-    speed = TRAINING_PASSES * _counted(block.eval(), features)[1] / seconds
+    speed = TRAINING_PASSES * sum(flops) / TIMED_STEPS / seconds
     return 2 ** (round(2 * math.log2(speed)) / 2)
 
 
-def _counted(forward: Callable[..., Any], *inputs: object) -> tuple[Any, int]:
-    """Return a forward pass's result, and its FLOPs."""
-    with FlopCounterMode(display=False) as counter:
-        return forward(*inputs), counter.get_total_flops()
+@contextmanager
+def _counting(module: nn.Module) -> Iterator[list[int]]:
+    """Yield a list that gains the FLOPs of each convolution or linear layer as it runs.
+
+    PyTorch's own counter hooks every module of the process, also those that other threads are training.
+    """
+    flops: list[int] = []
+
+    def count(layer: Any, _: object, output: Tensor) -> None:
+        flops.append(2 * output.numel() * layer.weight[0].numel())
+
+    with ExitStack() as hooks:
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(count))
+        yield flops
