@@ -90,15 +90,6 @@ def test_asked_for_tiles_are_doubted_only_if_the_whole_view_sees_their_objects(c
     assert len(found.scores) == count
 
 
-def test_asked_for_tiles_are_trusted_if_they_see_better_than_the_whole_view():
-    boxes = [[100 * n + 10, 10, 100 * n + 70, 70] for n in range(3)] + [[900, 500, 916, 516]]
-
-    def score(side):
-        return 0.7 if side > 0.06 else 0.55 if side > 0.03 else 0.45 * (side > 0.02)
-
-    assert seen_by(PLAIN, (1920, 1080), boxes, score, tile=640).scores.tolist() == [0.7, 0.7, 0.7, 0.45]
-
-
 def test_a_part_of_a_better_box_is_no_object():
     def box(corners, score, label=0):
         return Candidates(np.array([corners]), np.array([score]), np.array([label]))

@@ -105,15 +105,14 @@ class TiledPhoto:
         return coarse
 
     def _doubted(self, fine: Candidates, coarse: Candidates, zoom: float) -> Candidates:
-        """Lower the tiles' scores if the coarser level is as sure of their objects as they are.
+        """Lower the tiles' scores if the coarser level sees their objects too.
 
         The photo is then at a scale that the model knows, and the rest is mostly enlarged clutter.
         """
         sure = self._sure(fine)
         if not len(sure.scores):
             return fine
-        is_seen = _best_holder(sure, self._sure(coarse)) >= sure.scores
-        seen = np.average(is_seen, weights=sure.scores**4 + 1e-12)
+        seen = np.average(_best_holder(sure, self._sure(coarse)) > 0, weights=sure.scores**4 + 1e-12)
         doubt = min(zoom, MOST_DOUBT) ** float(np.interp(seen, SEEN_ALREADY, (0, 1)))
         return fine._replace(scores=fine.scores / (fine.scores + doubt * (1 - fine.scores)))
 
