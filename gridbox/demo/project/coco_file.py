@@ -11,7 +11,7 @@ from typing import Any
 
 from gridbox.model.files import ForeignFileError, is_foreign, replacing
 from gridbox.train.data.formats.coco import coco_dataset
-from gridbox.train.data.formats.records import LabelError, label_name, read_text
+from gridbox.train.data.formats.records import LabelError, label_name, read_text, reading
 
 from .contents import Box, Contents, Entry, by_id
 
@@ -60,16 +60,15 @@ def read_contents(path: Path) -> Contents:
     if is_foreign(path, MARK):
         raise ForeignFileError(path)
     try:
-        coco = json.loads(read_text(path))
-        version = coco["gridbox"]["project_version"]
-        if version <= PROJECT_VERSION:
-            return _contents(coco)
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        where = (
-            f" at line {error.lineno}, column {error.colno}"
-            if isinstance(error, json.JSONDecodeError)
-            else ""
-        )
+        with reading(path):
+            coco = json.loads(read_text(path))
+            version = coco["gridbox"]["project_version"]
+            if version <= PROJECT_VERSION:
+                return _contents(coco)
+    except LabelError as error:
+        cause, where = error.__cause__, ""
+        if isinstance(cause, json.JSONDecodeError):
+            where = f" at line {cause.lineno}, column {cause.colno}"
         raise LabelError(
             f"{path} is damaged{where}, and was left as it is. "
             "Restore it from a backup, or move it away to start the project again"
