@@ -174,6 +174,18 @@ def test_assignment_gives_each_cell_one_box_at_most(seed, count):
     assert sorted(pairs.cells[assign_center(boxes, pairs, pairs.cells) > 0]) == pairs.cells.unique().tolist()
 
 
+@pytest.mark.parametrize(
+    ("box", "cells"),
+    [
+        ([0.42, 0.42, 0.44, 0.44], [33, 34, 43, 44]),
+        ([0.46, 0.3, 0.48, 0.6], [34, 35, 44, 45, 54, 55]),
+        ([0, 0.98, 0.02, 1], [90]),
+    ],
+)
+def test_a_narrow_box_is_learnt_by_the_cells_on_both_sides_of_it(box, cells):
+    assert sorted(nearby_cells(torch.tensor([box]), 10, radius=2).cells.tolist()) == cells
+
+
 def test_orthogonalized_evens_out_singular_values():
     matrices = (
         torch.randn(3, 16, 40, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, 1, 16)[:, None]

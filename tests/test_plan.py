@@ -99,9 +99,9 @@ def test_crops_are_for_boxes_that_a_whole_view_loses(detector, photos, tile):
 def test_time_is_kept_back_for_scoring_each_tile(detector):
     def kept_back(model):
         data = Data(None, [], photos_of(20, 4000, 3000, 30))
-        return finishing_seconds(
-            SimpleNamespace(trainer=SimpleNamespace(detector=model), data=data), 60, SECOND
-        )
+        plan = make_plan(detector, data.held, Recipe())
+        run = SimpleNamespace(trainer=SimpleNamespace(detector=model), data=data, plan=plan)
+        return finishing_seconds(run, 60, SECOND)
 
     assert kept_back(Detector(detector.config.replace(tile=400), detector.trunk)) > 5 * kept_back(detector)
 

@@ -11,7 +11,7 @@ from gridbox.model.detector import Detector
 from gridbox.model.inference.levels import tile_sides
 from gridbox.model.inference.tiles import tile_windows
 
-from .costs import Flops, measure_speed
+from .costs import measure_speed
 from .data.photos import Photo
 from .evaluation.checking import CHECKING_SHARE
 from .evaluation.metrics import Scores, evaluate
@@ -27,10 +27,10 @@ CLOSING_SECONDS = 3  # tracing, compiling and saving, which more cores do not sh
 def finishing_seconds(run: Run, budget: float, speed: float) -> float:
     """Return the time to keep back from a run's `budget`. The check of its labels gets only a share."""
     detector, (_, train, held) = run.trainer.detector, run.data
-    flops, config = Flops.of(detector), detector.config
+    config = detector.config
     # Whatever trains, these run on the CPU.
     cpu_speed = speed if detector.device.type == "cpu" else measure_speed(torch.device("cpu"))
-    view_seconds = (flops.trunk + flops.neck) * config.preprocessing.size**2 / cpu_speed
+    view_seconds = run.plan.detection_flops / cpu_speed
     views = MEASURED_VIEWS + CHECKED_VIEWS + _views_to_detect(config, held + stand_ins(train, held))
     checking = min(_views_to_detect(config, train) * view_seconds, CHECKING_SHARE * budget)
     return CLOSING_SECONDS + views * view_seconds + checking

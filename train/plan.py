@@ -6,9 +6,8 @@ docs/how-it-works.md gives the rules.
 
 import math
 import statistics
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from gridbox.model.network.trunks import TRUNKS, trunk_spec
 from .costs import Costs, Flops
 from .data.photos import Photo
 from .features.cut import Cut
-from .learning.schedule import Schedule
+from .learning.schedule import LEAST_EPOCH, Schedule, make_schedule
 from .learning.start import inherits_neck
 from .recipe import Recipe
 from .scale import choose_tile, small_box
@@ -40,13 +39,6 @@ CACHE_SHARE = 0.25
 MAX_VIEWS = 48
 MAX_EPOCHS = 400  # beyond this, more time buys nothing
 
-FULL_RATE_STEPS = 600  # longer runs take smaller steps
-WARM_RATE = 0.25  # a trained neck takes smaller steps than a new one, unless the photos are many
-TRUNK_RATE = 0.018
-MANY_EXAMPLES = 60  # photos of a label; with fewer, the trunk takes smaller steps and forgets less
-DROPOUT, TUNED_DROPOUT = 0.05, 0.1
-REPEATING_EPOCHS = (25, 50)  # between these, a tuned trunk goes from no guard against overfitting to all
-
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
@@ -56,6 +48,7 @@ class Plan:
     cut: Cut
     views: int
     schedule: Schedule
+    detection_flops: float  # of one view
 
     def describe(self, grid_size: int) -> str:
         grid = f"{grid_size}×{grid_size} grid"
@@ -82,16 +75,21 @@ def make_plan(base: Network, photos: Sequence[Photo], recipe: Recipe, budget: fl
     views = recipe.views or _view_count(budget / count, costs)
     training = max(budget - views * count * costs.cache, budget / 2)
     batch = recipe.batch or _batch_size(training / costs.train)
-    most_steps = math.ceil(MAX_EPOCHS * max(count, 50) / batch)
+    most_steps = math.ceil(MAX_EPOCHS * max(count, LEAST_EPOCH) / batch)
     step_cost = (batch + 1) * costs.train  # the optimiser's update costs about a view
     steps = recipe.steps or min(most_steps, math.ceil(training / step_cost))
-    schedule = Schedule(
-        batch=batch,
-        steps=most_steps if is_timed and not recipe.steps else steps,
-        keep_kernels=is_warm and not (fine_grid or cut.tune_trunk),
-        **_rates(photos, recipe, cut, is_warm, steps, epochs=steps * batch / max(count, 50)),
+    schedule = make_schedule(photos, recipe, cut, steps, batch, is_warm=is_warm, fine_grid=fine_grid)
+    if is_timed and not recipe.steps:
+        schedule = replace(schedule, steps=most_steps)
+    return Plan(
+        size=size,
+        tile=tile,
+        fine_grid=fine_grid,
+        cut=cut,
+        views=views,
+        schedule=schedule,
+        detection_flops=(flops.trunk + (flops.fine_neck if fine_grid else flops.neck)) * size**2,
     )
-    return Plan(size=size, tile=tile, fine_grid=fine_grid, cut=cut, views=views, schedule=schedule)
 
 
 def _default_budget(photos: Sequence[Photo], flops: Flops) -> float:
@@ -140,22 +138,3 @@ def _batch_size(views_trained_on: float) -> int:
     if views_trained_on < 1500:
         return 4
     return 8 if views_trained_on < 20_000 else 16
-
-
-def _rates(
-    photos: Sequence[Photo], recipe: Recipe, cut: Cut, is_warm: bool, steps: int, epochs: float
-) -> dict[str, float]:
-    """Return the schedule's learning rates and its noise, for a run of this length."""
-    full_rate = min(1.0, (FULL_RATE_STEPS / steps) ** 0.4)
-    warm_rate = min(1.0, WARM_RATE * max(1, len(photos) / 500) ** 0.5)
-    overfitting = float(np.interp(epochs, REPEATING_EPOCHS, (0, 1)))
-    examples = statistics.median(Counter(label for photo in photos for label in set(photo.labels)).values())
-    trunk_rate = TRUNK_RATE * min(1, examples / MANY_EXAMPLES) ** 0.5 / (1 + 2 * overfitting)
-    noise = TUNED_DROPOUT * overfitting if cut.tune_trunk else DROPOUT
-    return {
-        "rate": full_rate * (warm_rate if is_warm else 1),
-        "full_rate": full_rate,
-        "trunk_rate": full_rate * (recipe.trunk_rate or trunk_rate),
-        "dropout": noise if recipe.dropout is None else recipe.dropout,
-        "label_smoothing": noise if recipe.label_smoothing is None else recipe.label_smoothing,
-    }

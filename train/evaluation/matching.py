@@ -56,11 +56,14 @@ class Matches:
     recall: np.ndarray  # (IoU, label)
     size_ap: dict[str, float]  # of the sizes that have true boxes
     objects: np.ndarray  # (photos,) how many true boxes each has
-    score: np.ndarray  # (D,) of each detection that is scored
-    is_hit: np.ndarray  # (D,) whether it found a true box, at IoU 0.5
     photos: Sequence[Photo]
     names: list[str]  # `labels`, and then the others
     found: Found  # of all `names`
+
+    @property
+    def scored(self) -> Found:
+        """The detections of `labels`."""
+        return self.found.take(self.found.label < len(self.labels))
 
     def pairs(self, threshold: float) -> Iterator[tuple[Photo, list[Pair]]]:
         """Yield each photo with its detections that reach the threshold, best first."""
@@ -102,7 +105,6 @@ def match(photos: Sequence[Photo], detections: Iterable[Detections]) -> Matches:
 
     results: Any = coco.eval
     precision, *by_size = np.moveaxis(np.array(results["precision"])[:, :, : len(labels), :, 0], -1, 0)
-    scored = found.take(found.label < len(labels))
     return Matches(
         labels=labels,
         precision=precision,
@@ -113,8 +115,6 @@ def match(photos: Sequence[Photo], detections: Iterable[Detections]) -> Matches:
             if values.max() >= 0
         },
         objects=np.array([(~each.ignored).sum() for each in photos]),
-        score=scored.score,
-        is_hit=scored.hit != NO_BOX,
         photos=photos,
         names=names,
         found=found,

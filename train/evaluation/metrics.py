@@ -17,7 +17,7 @@ from ..data.photos import Dataset, Photo, are_photos
 from ..data.reader import Source, read_dataset
 from ..data.splits import scoring_photos
 from ..progress import Reporter, reported, silent
-from .matching import Matches, match
+from .matching import NO_BOX, Matches, match
 
 SCORE_FLOOR = 0.001
 THRESHOLDS = np.arange(5, 96) / 100
@@ -157,8 +157,9 @@ def score(photos: Sequence[Photo], detections: Iterable[Detections]) -> Scores:
 
 def _best_f1(matches: Matches) -> tuple[float, float]:
     """Return the threshold with the best F1 at IoU 0.5, and that F1."""
-    kept = matches.score[:, None] >= THRESHOLDS
-    f1 = 2 * kept[matches.is_hit].sum(axis=0) / (kept.sum(axis=0) + matches.objects.sum())
+    found = matches.scored
+    kept = found.score[:, None] >= THRESHOLDS
+    f1 = 2 * kept[found.hit != NO_BOX].sum(axis=0) / (kept.sum(axis=0) + matches.objects.sum())
     ties = np.flatnonzero(f1 == f1.max())
     best = ties[len(ties) // 2]  # with few photos many thresholds tie, and the middle one is safest
     return float(THRESHOLDS[best]), float(f1[best])

@@ -22,12 +22,12 @@ from gridbox.model.network.network import Decoded
 
 from ..data.photos import Photo, count_objects
 from ..features.batches import CachedView
-from ..features.cut import FrozenPart
+from ..features.cut import Cut, FrozenPart
 from ..features.views import View
 from ..learning.distributed import World
 from ..learning.loop import Trainer
+from ..learning.schedule import make_schedule
 from ..learning.start import new_config, starting_detector
-from ..plan import make_plan
 from ..recipe import Recipe
 from .examples import Example
 from .proposals import Proposals
@@ -60,20 +60,14 @@ class Round:
         self.jpegs = [example.jpeg for example in examples]
         self.photos = [_as_photo(example) for example in examples]
         base = copy.deepcopy(last.detector if last else _base())
-        recipe = Recipe(
-            size=base.config.preprocessing.size,
-            fine_grid=False,
-            tune_trunk=True,
-            steps=STEPS,
-            batch=BATCH,
-            seed=self.number,
-        )
-        plan = make_plan(base, self.photos, recipe)
-        config = new_config(base.config, sorted(count_objects(self.photos)), {}, plan.size, False, recipe)
+        recipe, cut = Recipe(seed=self.number), Cut(tune_trunk=True)
+        schedule = make_schedule(self.photos, recipe, cut, STEPS, BATCH, is_warm=True, fine_grid=False)
+        labels, size = sorted(count_objects(self.photos)), base.config.preprocessing.size
+        config = new_config(base.config, labels, {}, size, False, recipe)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
             detector = starting_detector(base, config, self.photos, recipe)
-        self.trainer = Trainer(detector, plan.cut, plan.schedule, recipe, World(torch.device("cpu")))
+        self.trainer = Trainer(detector, cut, schedule, recipe, World(torch.device("cpu")))
 
     def steps(self) -> Iterator[object]:
         """Yield after each few hundredths of a second of work."""

@@ -21,18 +21,19 @@ class RunFolder:
     def __init__(self, folder: Path, overwrite: bool) -> None:
         self.folder, self.overwrite = folder, overwrite
         self.run, self.speed = "", 0.0
+        self.saved = _read_checkpoint(folder / CHECKPOINT)
 
     def claim(self, run: str) -> dict[str, Any] | None:
         """Take the folder for the run with this fingerprint, and return its checkpoint if it has one."""
         self.run = run
         if self.holds_other_model():
             self.require_overwrite()
-        saved = self._saved()
+        saved, self.saved = self.saved, {}
         return saved["state"] if saved.get("run") == run else None
 
     def planned_speed(self, measured: float) -> float:
         """Return the `measured` speed, unless an unfinished run is here, whose plan must not change."""
-        self.speed = self._saved().get("speed") or measured
+        self.speed = self.saved.get("speed") or measured
         return self.speed
 
     def holds_other_model(self) -> bool:
@@ -67,13 +68,14 @@ class RunFolder:
         for name in {CHECKPOINT, UNFINISHED, storage.GRAPH, storage.CALIBRATION} - files.keys():
             (self.folder / name).unlink(missing_ok=True)
 
-    def _saved(self) -> dict[str, Any]:
-        with suppress(FileNotFoundError, RuntimeError, EOFError, pickle.UnpicklingError):
-            return torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
-        return {}
-
     def _note(self, weights: bytes) -> str:
         return f"{self.run} {hashlib.sha256(weights).hexdigest()}"
+
+
+def _read_checkpoint(path: Path) -> dict[str, Any]:
+    with suppress(FileNotFoundError, RuntimeError, EOFError, pickle.UnpicklingError):
+        return torch.load(path, map_location="cpu", weights_only=True)
+    return {}
 
 
 @contextmanager

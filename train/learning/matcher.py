@@ -12,6 +12,7 @@ from gridbox.model.network.boxes import cell_centers, center_cells
 from ..features.batches import Batch
 
 RADIUS = {"center": 0, "quality": 2}  # cells round a box's centre that may answer for it
+LEAST_SIDE = 2  # cells; a narrower box counts as this wide, so that several cells learn it and vote on it
 POSITIVES = 10  # the most cells that answer for one box, under quality assignment
 
 
@@ -71,10 +72,10 @@ def nearby_cells(boxes: Tensor, grid_size: int, radius: int) -> Pairs:
     steps = torch.arange(-radius, radius + 1, device=boxes.device)
     offsets = torch.cartesian_prod(steps, steps)
     cells = center_cells(boxes, grid_size)[:, None] + offsets
-    centers = (cells + 0.5) / grid_size
-    inside = ((centers > boxes[:, None, :2]) & (centers < boxes[:, None, 2:])).all(dim=2)
-    inside[:, len(offsets) // 2] = True
-    box, slot = inside.nonzero(as_tuple=True)
+    starts, ends = (grid_size * boxes[:, None]).chunk(2, dim=2)
+    reach = (ends - starts).clamp(min=LEAST_SIDE) / 2
+    is_near = (cells + 0.5 - (starts + ends) / 2).abs() < reach
+    box, slot = (is_near & (cells >= 0) & (cells < grid_size)).all(dim=2).nonzero(as_tuple=True)
     column, row = cells[box, slot].T
     return Pairs(box, row * grid_size + column, slot)
 
