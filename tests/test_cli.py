@@ -176,6 +176,16 @@ def test_inspect_train_eval(cli, scenes, tmp_path):
     assert 0 < scores["ap"] < scores["ap50"] <= 1
 
 
+def test_eval_names_the_labels_that_the_model_lacks(cli, cat, tmp_path):
+    shutil.copy(cat, tmp_path)
+    rows = ["image,label,xmin,ymin,xmax,ymax", "cat.jpg,cat,0,0,400,300", "cat.jpg,whisker,0,200,90,250"]
+    (tmp_path / "boxes.csv").write_text("\n".join(rows))
+    table, _, lacking = cli("eval", tmp_path).out.partition("The model lacks")
+    assert "  cat " in table
+    assert "whisker" not in table
+    assert "whisker" in lacking
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [

@@ -40,8 +40,13 @@ def run(
         return
     print(f"AP {100 * scores.ap:.1f}, AP50 {100 * scores.ap50:.1f} on {scores.images} images")
     print(f"Best F1 {100 * scores.best_f1:.1f}, at the threshold {scores.best_threshold}")
+    lacking = [label for label in scores.label_ap if label not in predictor.labels]
     rows = {
         label: f"{100 * ap:5.1f} {100 * scores.label_ap50[label]:5.1f}"
         for label, ap in scores.label_ap.items()
+        if label not in lacking
     }
     print_table("AP and AP50 by label", rows)
+    if lacking:
+        print(f"The model lacks these labels, which score 0 in the AP: {', '.join(lacking)}")
+        print("To score only some of its own, name them with --labels.")
