@@ -72,10 +72,10 @@ def read_frames(path: Path, on_damage: OnDamage | None = None) -> Iterator[Frame
 
 def as_shown(timeline: "Timeline", pictures: Iterable["Decoded"]) -> Iterator[Frame]:
     """Turn some or all of a timeline's pictures into frames."""
-    display = None
+    display, converter = None, pyav().video.reformatter.VideoReformatter()  # a new one takes a millisecond
     for picture, number, time in pictures:
         display = display or _Display.of(timeline.stream, picture)
-        image = Image.fromarray(picture.to_ndarray(format="rgb24"))
+        image = Image.fromarray(converter.reformat(picture, format="rgb24").to_ndarray())
         yield Frame(display.show(image), time, number, timeline.period, _color_tags(picture))
     if display is None:
         raise OSError(errno.EIO, "no frame of it can be decoded")
@@ -113,7 +113,7 @@ def writing(path: Path) -> Iterator[Callable[[Frame], None]]:
             if last_pts < 0:  # the usual pixel format needs even sides
                 codec.width, codec.height = (side + side % 2 for side in frame.image.size)
                 codec.colorspace, codec.color_range, codec.color_primaries, codec.color_trc = frame.color
-            picture = av.VideoFrame.from_ndarray(np.asarray(frame.image), format="rgb24").reformat(
+            picture = av.VideoFrame.from_numpy_buffer(np.asarray(frame.image), format="rgb24").reformat(
                 codec.width,
                 codec.height,
                 "yuv420p",
