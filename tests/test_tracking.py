@@ -62,8 +62,18 @@ def test_nine_people_are_nine_at_any_models_threshold(threshold):
 
 
 def test_weak_boxes_continue_a_track_but_start_none():
-    frames = [[thing(200 + 4 * n, score=0.5 if n < 3 else 0.15), thing(50, score=0.15)] for n in range(50)]
+    frames = [[thing(260 + 4 * n, score=0.5 if n < 3 else 0.15), thing(50, score=0.15)] for n in range(20)]
     assert tracked(frames) == ({1: "person"}, {"person": {"in": 1, "out": 0}})
+
+
+def test_a_track_that_stays_weak_is_hidden_until_it_is_sure_again():
+    tracker, scores = Tracker(0.35), [0.5] * 3 + [0.15] * 50 + [0.5]
+    ids = [
+        tracker.update(found([thing(100, score=score)]), n / 10).ids.tolist()
+        for n, score in enumerate(scores)
+    ]
+    assert ids[1:22] == [[1]] * 21
+    assert ids[23:] == [[]] * 30 + [[1]]
 
 
 @pytest.mark.parametrize("rate", [5, 30, 120])
@@ -103,7 +113,7 @@ def test_an_endless_stream_is_forgotten_as_it_goes():
         objects = tracker.update(found([thing(100, label=str(number // 3))]), number / 2)
         counter.update(objects, tracker.ids.values())
     assert objects.ids.tolist() == [100]
-    assert max(map(len, (tracker.by_label, tracker.ids, counter.paths))) <= 3
+    assert max(map(len, (tracker.by_label, tracker.ids, tracker.last_sure, counter.paths))) <= 3
 
 
 @pytest.mark.parametrize(

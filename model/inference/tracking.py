@@ -13,16 +13,14 @@ from ..geometry import iou
 from .detections import Detections
 from .nms import Candidates, nms
 
-# Shares of the threshold. That is set for a single photo, while a track has to be seen twice in a row.
-START_SHARE = 0.8  # a box that scores this much can start a track
-CONTINUE_SHARE = 1 / 3  # and this much, continue one
-PATIENCE = 2.0  # seconds that a lost object is waited for
+CONTINUE_SHARE = 1 / 3  # of the threshold; a box that scores this much can continue a track, but start none
+PATIENCE = 2.0  # seconds that a lost object is waited for, and that a doubtful one is still reported
 LONGEST_STEP = 0.5  # seconds; where frames are scarcer, the clock slows, so that patience spans four of them
 # The library lets speed change once a step. With a step for each frame, it would take jitter for motion.
-STEPS_PER_SECOND = 4
+STEPS_PER_SECOND = 2
 BUFFER = 0.3  # boxes are compared with this margin, since small ones can move clear of themselves in a frame
 MIN_IOU = 0.2  # of a box and the track that it continues
-DUPLICATE_IOU = 0.3  # of a box under the threshold and a better one
+DUPLICATE_IOU = 0.15  # of a box under the threshold and a better one
 SAME_OBJECT_IOU = 0.7  # of boxes with two labels
 LIBRARY_RATE = 30  # the library counts patience in frames at this rate
 
@@ -32,10 +30,10 @@ class Tracker:
 
     def __init__(self, threshold: float) -> None:
         self.library = _trackers()
-        self.threshold = threshold
-        self.start_score, self.lowest_score = threshold * START_SHARE, threshold * CONTINUE_SHARE
+        self.threshold, self.lowest_score = threshold, threshold * CONTINUE_SHARE
         self.by_label: dict[str, Any] = {}
         self.ids: dict[tuple[str, int], int] = {}  # of the objects that are seen or waited for
+        self.last_sure: dict[int, float] = {}  # when each id last reached the threshold
         self.new_ids = itertools.count(1)
         self.clock, self.gap = 0.0, np.inf
         self.time: float | None = None
@@ -45,7 +43,7 @@ class Tracker:
         import supervision
 
         self._advance(time)
-        for label in set(found[found.scores >= self.start_score].labels) - self.by_label.keys():
+        for label in set(found[found.scores >= self.threshold].labels) - self.by_label.keys():
             self.by_label[label] = self._byte_track()
         found = found[[label in self.by_label for label in found.labels]]
         found = self._one_label_each(self._without_duplicates(found))
@@ -59,12 +57,14 @@ class Tracker:
         self._forget_the_lost()
         kept = sorted(keys)
         self.ids |= {keys[row]: next(self.new_ids) for row in kept if keys[row] not in self.ids}
-        return replace(found[kept], ids=np.array([self.ids[keys[row]] for row in kept], int))
+        return self._lately_sure(
+            replace(found[kept], ids=np.array([self.ids[keys[row]] for row in kept], int))
+        )
 
     def _byte_track(self) -> Any:
         return self.library.ByteTrackTracker(
-            track_activation_threshold=self.start_score,
-            high_conf_det_threshold=self.start_score,
+            track_activation_threshold=self.threshold,
+            high_conf_det_threshold=self.threshold,
             lost_track_buffer=round(PATIENCE * LIBRARY_RATE),
             frame_rate=STEPS_PER_SECOND,
             iou=self.library.BIoU(BUFFER),
@@ -98,6 +98,13 @@ class Tracker:
                 continued = iou(sides[:, rows, None], known.T) > MIN_IOU
                 ranks[rows] += (continued * claims).max(axis=1)
         return found[np.sort(nms(Candidates(found.boxes, ranks, classes), SAME_OBJECT_IOU, True))]
+
+    def _lately_sure(self, tracked: Detections) -> Detections:
+        """A rock that once looked like a sheep would keep its track on weak boxes for ever."""
+        ids = [] if tracked.ids is None else tracked.ids.tolist()
+        self.last_sure = {id: self.last_sure.get(id, self.clock) for id in self.ids.values()}
+        self.last_sure |= dict.fromkeys(itertools.compress(ids, tracked.scores >= self.threshold), self.clock)
+        return tracked[np.array([self.clock - self.last_sure[id] <= PATIENCE for id in ids], bool)]
 
     def _forget_the_lost(self) -> None:
         self.by_label = {label: tracker for label, tracker in self.by_label.items() if tracker.tracks}
