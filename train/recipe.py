@@ -22,6 +22,7 @@ class Recipe:
     tile: int | None = None  # train on crops of this side, in the photos' pixels; 0 keeps photos whole
     fine_grid: bool | None = None
     tune_trunk: bool | None = None  # cache the trunk's first stage, and train those above it
+    rate: float | None = None  # scales every learning rate; by default it falls from 1 as a run grows
     trunk_rate: float | None = None  # a tuned trunk's learning rate; lower keeps more of what it knows
     dropout: float | None = None  # in a tuned trunk, also stochastic depth
     label_smoothing: float | None = None
@@ -37,6 +38,8 @@ class Recipe:
                 raise ValueError(f"{field.name} must be one of {CHOICES[field.name]}, got {value!r}")
             if field.name in ("dropout", "label_smoothing") and value is not None and not 0 <= value <= 0.5:
                 raise ValueError(f"{field.name} must be between 0 and 0.5, got {value}")
+            if field.name in ("rate", "trunk_rate") and value is not None and not value > 0:
+                raise ValueError(f"{field.name} must be positive, got {value}")
             if field.name in ("views", "batch", "steps") and value is not None and value < 1:
                 raise ValueError(f"{field.name} must be at least 1, got {value}")
         if self.size is not None and not MIN_INPUT_SIZE <= self.size <= MAX_INPUT_SIZE:
@@ -49,8 +52,6 @@ class Recipe:
             raise ValueError("trunk_weights needs trunk, the name of the network that they belong to")
         if self.head_only and self.tune_trunk:
             raise ValueError("head_only freezes the trunk, so it cannot go with tune_trunk")
-        if self.trunk_rate is not None and not self.trunk_rate > 0:
-            raise ValueError(f"trunk_rate must be positive, got {self.trunk_rate}")
         if self.seed < 0:
             raise ValueError(f"seed must not be negative, got {self.seed}")
 

@@ -189,6 +189,9 @@ def _add_training_options(train: argparse.ArgumentParser) -> None:
     group.add_argument("--neck", action=switch)
     group.add_argument("--fine-grid", action=switch, help="twice the cells along each side")
     group.add_argument("--tune-trunk", action=switch, help="train the trunk's upper stages too")
+    group.add_argument(
+        "--rate", type=float, metavar="R", help="scales every learning rate; 1 is the full one"
+    )
     group.add_argument("--trunk-rate", type=float, metavar="R", help="a tuned trunk's learning rate")
     group.add_argument("--dropout", type=float, metavar="P", help="in a tuned trunk, also stochastic depth")
     group.add_argument("--label-smoothing", type=float, metavar="P")

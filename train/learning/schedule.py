@@ -44,7 +44,7 @@ def make_schedule(
     fine_grid: bool,
 ) -> Schedule:
     """Choose the learning rates and the noise for a run of this length. A warm run has a trained neck."""
-    full_rate = min(1.0, (FULL_RATE_STEPS / steps) ** 0.4)
+    full_rate = recipe.rate or min(1.0, (FULL_RATE_STEPS / steps) ** 0.4)
     warm_rate = min(1.0, WARM_RATE * max(1, len(photos) / 500) ** 0.5)
     epochs = steps * batch / max(len(photos), LEAST_EPOCH)
     overfitting = float(np.interp(epochs, REPEATING_EPOCHS, (0, 1)))

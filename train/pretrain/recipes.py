@@ -6,8 +6,10 @@ python -m gridbox.train.pretrain gridbox-fast VOC2007/ --out runs/
 import argparse
 import logging
 import random
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import safetensors.numpy
 
@@ -23,24 +25,34 @@ from ..evaluation.report import REPORT_FILES
 from ..fitting import fit
 from ..memory import keep_freed_memory
 from ..recipe import Recipe
+from .mosaics import as_mosaics
 from .other_objects import with_other_objects
 
 VALIDATION_PHOTOS = 500
+
+
+class Stage(NamedTuple):
+    """One run, which goes on from the one before it."""
+
+    recipe: Recipe
+    mosaics: Mapping[int, int] | None = None  # the `passes` of `as_mosaics`; without them, the plain photos
+
+
+_FAST = Recipe(size=352, tune_trunk=True, batch=32, trunk_rate=0.006, dropout=0.1, label_smoothing=0.1)
 MODELS = {
-    "gridbox-fast": Recipe(
-        trunk="mobilenetv3",
-        size=352,
-        tune_trunk=True,
-        views=16,
-        batch=32,
-        steps=4400,
-        trunk_rate=0.006,
-        dropout=0.1,
-        label_smoothing=0.1,
-    ),
-    "gridbox-accurate": Recipe(
-        trunk="dinov2", size=448, views=3, batch=16, steps=4000, dropout=0.15, label_smoothing=0.15
-    ),
+    "gridbox-fast": [
+        Stage(replace(_FAST, trunk="mobilenetv3", views=16, steps=4400)),
+        # VOC's objects are large, so these teach the small ones. The last run restores the balance.
+        Stage(replace(_FAST, views=8, steps=2000, trunk_rate=0.004), mosaics={1: 1, 2: 3, 3: 2}),
+        Stage(replace(_FAST, views=8, steps=700, rate=0.25), mosaics={1: 1, 2: 1}),
+    ],
+    "gridbox-accurate": [
+        Stage(
+            Recipe(
+                trunk="dinov2", size=448, views=3, batch=16, steps=4000, dropout=0.15, label_smoothing=0.15
+            )
+        )
+    ],
 }
 
 
@@ -53,11 +65,15 @@ def read_voc(folder: Path) -> Dataset:
     return dataset
 
 
-def pretrain(recipe: Recipe, voc: Dataset, folder: Path) -> Detector:
-    """Train on VOC's boxes and DETR's into `folder`, unless a finished run is there."""
-    if not all((folder / file).exists() for file in REPORT_FILES):
-        fit(with_other_objects(voc, folder.parent / "other-objects"), folder, recipe=recipe, fine_grid=False)
-    return Detector.from_pretrained(folder)
+def pretrain(stages: Sequence[Stage], voc: Dataset, folder: Path) -> Detector:
+    """Train on VOC's boxes and DETR's. Each stage has a numbered folder, and is skipped if it is finished."""
+    voc, last = with_other_objects(voc, folder.parent / "other-objects"), None
+    for number, (recipe, mosaics) in enumerate(stages, start=1):
+        base, last = last, folder / str(number)
+        if not all((last / file).exists() for file in REPORT_FILES):
+            data = as_mosaics(voc, mosaics, folder.parent / "mosaics") if mosaics else voc
+            fit(data, last, base=base, recipe=recipe, fine_grid=False)
+    return Detector.from_pretrained(last)
 
 
 def bundle(name: str, detector: Detector, folder: Path) -> None:
