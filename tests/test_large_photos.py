@@ -90,6 +90,18 @@ def test_asked_for_tiles_are_doubted_only_if_the_whole_view_sees_their_objects(c
     assert len(found.scores) == count
 
 
+def test_asked_for_tiles_tighten_what_the_whole_view_sees_loosely():
+    true, loose = np.array([[100, 100, 130, 180]]) / 1200, np.array([[90, 95, 140, 185]]) / 1200
+    whole = Candidates(loose, np.array([0.6]), np.array([0]))
+    photo = TiledPhoto(
+        PLAIN, (1200, 1200), lambda tile: candidates(tile.to_square(true), np.array([[0.6]]), 0.05)
+    )
+    found = photo.objects(whole, 400)
+    found = found.take(nms(found, 0.5, across_labels=False))
+    assert found.boxes == pytest.approx(true, abs=1e-5)
+    assert found.scores == pytest.approx([0.6])
+
+
 def test_a_part_of_a_better_box_is_no_object():
     def box(corners, score, label=0):
         return Candidates(np.array([corners]), np.array([score]), np.array([label]))

@@ -23,6 +23,7 @@ STRIP_ASPECT = 4 / 3
 MAX_STRIPS = 16  # side by side, without their overlap
 LEAST_SCALE = 0.5  # of the model's own tile; enlarging a photo further shows nothing more
 INSIDE = 0.7  # share of a box within another that makes it a part of that object
+LOOSE_IOU = 0.3  # of a coarse box and the same object's box in a tile
 SEEN_ALREADY = (0.2, 0.6)  # shares of the tiles' objects between which the doubt goes from none to all
 MOST_DOUBT = 3  # divides a score's odds
 
@@ -95,11 +96,12 @@ class TiledPhoto:
             windows = tile_windows(*self.size, side)
             tiles = [Transform(self.config.preprocessing.size, window) for window in windows]
             fine = merge_tiles(tiles, [self.look(tile) for tile in tiles])
+            extents = ((coarse.boxes[:, 2:] - coarse.boxes[:, :2]) * self.size).max(axis=1)
             if is_foreign:
-                fine = self._doubted(fine, coarse, zoom=coarse_side / side)
+                fine, sure = self._doubted(fine, coarse, zoom=coarse_side / side), self._sure(fine)
+                coarse = _tightened(coarse, sure, fits_a_tile=extents < side)
             else:  # a small object lies whole in some tile, which sees it better
-                extents = (coarse.boxes[:, 2:] - coarse.boxes[:, :2]) * self.size
-                coarse = coarse.take(extents.max(axis=1) > SHARED * side)
+                coarse = coarse.take(extents > SHARED * side)
             is_part = _best_holder(fine, self._sure(coarse)) > fine.scores
             coarse, coarse_side = concatenated([coarse, fine.take(~is_part)]), side
         return coarse
@@ -125,6 +127,17 @@ class TiledPhoto:
         """Return what the model's defaults keep, so that no score depends on the caller's settings."""
         found = found.take(found.scores >= self.config.threshold)
         return found.take(nms(found, DEFAULT_OVERLAP, across_labels=False))
+
+
+def _tightened(coarse: Candidates, fine: Candidates, fits_a_tile: np.ndarray) -> Candidates:
+    """Give each coarse box that fits a tile the sides that the tiles see. It keeps its score."""
+    if not len(fine.scores):
+        return coarse
+    overlaps = iou(coarse.boxes.T[:, :, None], fine.boxes.T) * (coarse.classes[:, None] == fine.classes)
+    is_seen = fits_a_tile & (overlaps.max(axis=1) > LOOSE_IOU)
+    return coarse._replace(
+        boxes=np.where(is_seen[:, None], fine.boxes[overlaps.argmax(axis=1)], coarse.boxes)
+    )
 
 
 def _best_holder(found: Candidates, holders: Candidates) -> np.ndarray:
