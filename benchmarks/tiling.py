@@ -13,10 +13,18 @@ from gridbox.train.pretrain.mosaics import mosaic
 SIDE, CELL = 5, (500, 375)  # photos along a mosaic's side, and the pixels that each gets
 
 
+def joined(photos: Sequence[Photo], columns: int, rows: int, folder: Path) -> list[Photo]:
+    count = columns * rows
+    return [
+        mosaic(photos[start : start + count], folder / f"{columns}-{start}.jpg", columns, CELL)
+        for start in range(0, len(photos) - count + 1, count)
+    ]
+
+
 def compare_rows(detector: Detector, photos: Sequence[Photo], folder: Path) -> None:
     """Join photos of 500 x 375, four at a time, into 2000 x 375."""
     apart = [photo for photo in photos if (photo.width, photo.height) == CELL][:120]
-    rows = [mosaic(apart[n : n + 4], folder / f"row-{n}.jpg", 4, CELL) for n in range(0, len(apart), 4)]
+    rows = joined(apart, 4, 1, folder)
     print("\n| photos | boxes | AP |\n|---|---|---|")
     for name, some, tile in (
         ("apart", apart, None),
@@ -30,13 +38,13 @@ def compare_rows(detector: Detector, photos: Sequence[Photo], folder: Path) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("voc", help="Pascal VOC, whose photos have at most 500 px")
-    photos, count = read_dataset(parser.parse_args().voc).split("val"), SIDE**2
+    photos = read_dataset(parser.parse_args().voc).split("val")
     detector = Detector.from_pretrained()
     with tempfile.TemporaryDirectory() as folder:
-        mosaics = [
-            mosaic(photos[n * count : (n + 1) * count], Path(folder, f"{n}.jpg"), SIDE, CELL)
-            for n in range(len(photos) // count)
-        ]
+        for side in (2, 3):
+            scores = evaluate(detector, joined(photos, side, side, Path(folder)))
+            print(f"{side}×{side} photos in one view: AP {100 * scores.ap:.1f}, AP50 {100 * scores.ap50:.1f}")
+        mosaics = joined(photos, SIDE, SIDE, Path(folder))
         print("| tile | AP | AP50 | ms a mosaic |\n|---|---|---|---|")
         for tile in (None, 1000, 640):
             scores = evaluate(detector, mosaics, tile=tile)
