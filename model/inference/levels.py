@@ -98,7 +98,8 @@ class TiledPhoto:
             fine = merge_tiles(tiles, [self.look(tile) for tile in tiles])
             extents = ((coarse.boxes[:, 2:] - coarse.boxes[:, :2]) * self.size).max(axis=1)
             if is_foreign:
-                fine, sure = self._doubted(fine, coarse, zoom=coarse_side / side), self._sure(fine)
+                sure = self._sure(fine)
+                fine = self._doubted(fine, sure, coarse, zoom=coarse_side / side)
                 coarse = _tightened(coarse, sure, fits_a_tile=extents < side)
             else:  # a small object lies whole in some tile, which sees it better
                 coarse = coarse.take(extents > SHARED * side)
@@ -106,12 +107,11 @@ class TiledPhoto:
             coarse, coarse_side = concatenated([coarse, fine.take(~is_part)]), side
         return coarse
 
-    def _doubted(self, fine: Candidates, coarse: Candidates, zoom: float) -> Candidates:
-        """Lower the tiles' scores if the coarser level sees their objects too.
+    def _doubted(self, fine: Candidates, sure: Candidates, coarse: Candidates, zoom: float) -> Candidates:
+        """Lower the tiles' scores if the coarser level sees their `sure` objects too.
 
         The photo is then at a scale that the model knows, and the rest is mostly enlarged clutter.
         """
-        sure = self._sure(fine)
         if not len(sure.scores):
             return fine
         seen = np.average(_best_holder(sure, self._sure(coarse)) > 0, weights=sure.scores**4 + 1e-12)
